@@ -1,0 +1,3 @@
+from surgscribe.cli import main
+
+main()

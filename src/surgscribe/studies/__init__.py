@@ -1,0 +1,1 @@
+"""Whole jobs: score files, compare runs, run studies."""

@@ -1,0 +1,68 @@
+import json
+import os
+import tarfile
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from surgscribe.cli import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keep tests out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SURGSCRIBE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not (folder := os.environ.get("SURGSCRIBE_TEST_DATA")):
+        pytest.skip("SURGSCRIBE_TEST_DATA is not set")
+    return Path(folder).resolve(strict=True)
+
+
+@pytest.fixture(scope="session")
+def real_labels(real_data, tmp_path_factory):
+    """Unpack `labels/<name>.tar.xz` once, and return its folder."""
+
+    @cache
+    def unpack(name):
+        folder = tmp_path_factory.mktemp("labels")
+        with tarfile.open(real_data / "labels" / f"{name}.tar.xz") as archive:
+            archive.extractall(folder, filter="data")
+        return folder / name
+
+    return unpack
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command in this process, as `surgscribe` would."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return Outcome(stop.value.code, *capsys.readouterr())
+
+    return run
