@@ -1,0 +1,262 @@
+"""A table of results, for the terminal, a paper, a spreadsheet or a page.
+
+Text stays text in every format: it never becomes markup, a formula or a terminal command.
+"""
+
+import csv
+import html
+import io
+import json
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from surgscribe.core.errors import SurgscribeError, name_some
+from surgscribe.core.writing import refuse_overwrite, write_text
+
+FORMAT_VERSION = 1
+
+
+class Spread(NamedTuple):
+    """A mean and its standard deviation, which a single measurement lacks."""
+
+    mean: float
+    sd: float | None = None
+
+
+class Interval(NamedTuple):
+    low: float
+    high: float
+
+
+Cell = str | int | float | Spread | Interval | None
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of cells under named columns. `None` and NaN mean that there is no value.
+
+    Numbers are shown to `digits` decimals; JSON and CSV keep them in full.
+    """
+
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    notes: Sequence[str] = ()
+    signature: str | None = None
+    digits: int = 4
+
+    def __post_init__(self) -> None:
+        if any(len(row) != len(self.columns) for row in self.rows):
+            raise ValueError(f"Each row of {self.title!r} needs {len(self.columns)} cells.")
+
+    def __str__(self) -> str:
+        header, *body = self._aligned(printable)
+        rule = ["-" * _width(name) for name in header]
+        grid = ["  ".join(row).rstrip() for row in (header, rule, *body)]
+        return "\n".join([printable(self.title), "", *grid, *self._footer(printable, gap=True)])
+
+    def print(self) -> None:
+        print(self)
+
+    def save(self, path: Path | str, force: bool = False) -> None:
+        """Write the table in the format that the suffix names: .json, .csv, .md or .tex."""
+        save_tables([self], path, force)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "title": self.title,
+            "columns": list(self.columns),
+            "rows": [[_plain(cell) for cell in row] for row in self.rows],
+            "notes": list(self.notes),
+            "signature": self.signature,
+        }
+
+    def to_csv(self) -> str:
+        """A rectangle that any reader loads: a column for each number, then the signature."""
+        columns: list[list[Any]] = []
+        for index, name in enumerate(self.columns):
+            cells = [_plain(row[index]) for row in self.rows]
+            parts = next((list(cell) for cell in cells if isinstance(cell, dict)), [])
+            if not parts:
+                columns.append([name, *cells])
+            whole = [cell if isinstance(cell, dict) else {"mean": cell} for cell in cells]
+            columns += [[f"{name} {part}", *(cell.get(part) for cell in whole)] for part in parts]
+        if self.signature:
+            columns.append(["signature", *[self.signature] * len(self.rows)])
+        text = io.StringIO()
+        csv.writer(text).writerows(map(_no_formula, row) for row in zip(*columns, strict=True))
+        return text.getvalue()
+
+    def to_markdown(self) -> str:
+        header, *body = self._aligned(_markdown)
+        rule = [
+            "-" * max(_width(name) - 1, 2) + (":" if numeric else "-")
+            for name, numeric in zip(header, self._numeric(), strict=True)
+        ]
+        grid = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *body))
+        return "\n\n".join([f"**{_markdown(self.title)}**", grid, *self._footer(_markdown)]) + "\n"
+
+    def to_latex(self) -> str:
+        """A `table` float. The document needs the booktabs package."""
+        header, *body = (" & ".join(row) + r" \\" for row in self._aligned(_latex))
+        alignment = "".join("r" if numeric else "l" for numeric in self._numeric())
+        footer = (
+            text.replace(r"\textbar{}", r"\textbar\allowbreak{}") for text in self._footer(_latex)
+        )
+        lines = [
+            r"\begin{table}",
+            r"\centering",
+            rf"\caption{{{_latex(self.title)}}}",
+            rf"\begin{{tabular}}{{{alignment}}}",
+            *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
+            r"\end{tabular}",
+            *(rf"\par{{\footnotesize {text}}}" for text in footer),
+            r"\end{table}",
+        ]
+        return "\n".join(lines) + "\n"
+
+    def to_html(self) -> str:
+        """A fragment for a page. Cells of numeric columns have the class `number`."""
+        kinds = [' class="number"' if numeric else "" for numeric in self._numeric()]
+
+        def line(tag: str, row: list[str]) -> str:
+            cells = (f"<{tag}{kind}>{text}</{tag}>" for kind, text in zip(kinds, row, strict=True))
+            return f"<tr>{''.join(cells)}</tr>"
+
+        header, *body = self._texts(html.escape)
+        lines = [
+            f"<table><caption>{html.escape(self.title)}</caption>",
+            f"<thead>{line('th', header)}</thead><tbody>",
+            *(line("td", row) for row in body),
+            "</tbody></table>",
+            *(f'<p class="note">{text}</p>' for text in self._footer(html.escape)),
+        ]
+        return "\n".join(lines) + "\n"
+
+    _repr_html_ = to_html
+
+    def _numeric(self) -> list[bool]:
+        return [
+            any(not isinstance(row[index], str | None) for row in self.rows)
+            for index in range(len(self.columns))
+        ]
+
+    def _texts(self, escape: Callable[[str], str]) -> list[list[str]]:
+        return [
+            [escape(_shown(cell, self.digits)) for cell in row]
+            for row in (self.columns, *self.rows)
+        ]
+
+    def _aligned(self, escape: Callable[[str], str]) -> list[list[str]]:
+        texts = self._texts(escape)
+        for index, numeric in enumerate(self._numeric()):
+            width = max(_width(row[index]) for row in texts)
+            for row in texts:
+                gap = " " * (width - _width(row[index]))
+                row[index] = gap + row[index] if numeric else row[index] + gap
+        return texts
+
+    def _footer(self, escape: Callable[[str], str], gap: bool = False) -> list[str]:
+        lines = [*self.notes, *([f"Signature: {self.signature}"] if self.signature else [])]
+        return [""] * (gap and bool(lines)) + [escape(line) for line in lines]
+
+
+_WRITERS: dict[str, Callable[[Sequence[Table]], str]] = {
+    ".json": lambda tables: (
+        json.dumps(
+            {"format_version": FORMAT_VERSION, "tables": [table.to_dict() for table in tables]},
+            indent=2,
+        )
+        + "\n"
+    ),
+    ".csv": lambda tables: "\r\n".join(map(Table.to_csv, tables)),
+    ".md": lambda tables: "\n".join(map(Table.to_markdown, tables)),
+    ".tex": lambda tables: "\n".join(map(Table.to_latex, tables)),
+}
+
+
+def check_table_path(path: Path, force: bool = False) -> None:
+    """Stop before the work if its table could not be saved at `path`."""
+    if path.suffix.lower() not in _WRITERS:
+        raise SurgscribeError(
+            f"Cannot tell the format of {path}. End its name with one of: {name_some(_WRITERS)}."
+        )
+    refuse_overwrite(path, force)
+
+
+def save_tables(tables: Sequence[Table], path: Path | str, force: bool = False) -> None:
+    """Write tables one after another, in the format that the suffix names."""
+    path = Path(path)
+    check_table_path(path, force)
+    text = _WRITERS[path.suffix.lower()](tables)
+    write_text(path, text.encode(errors="replace").decode())
+
+
+def printable(text: str) -> str:
+    """Text on one line, without the control characters that a terminal would obey."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]+", " ", text)
+
+
+def _plain(cell: Cell) -> Any:
+    if isinstance(cell, Spread | Interval):
+        return {part: _plain(value) for part, value in cell._asdict().items()}
+    if isinstance(cell, str | int | None):
+        return cell
+    # NumPy's scalars arrive here too.
+    value = cell.item() if hasattr(cell, "item") else cell
+    return value if math.isfinite(value) else None
+
+
+def _shown(cell: Cell, digits: int) -> str:
+    if isinstance(cell, Spread):
+        mean = _shown(cell.mean, digits)
+        return mean if _plain(cell.sd) is None else f"{mean} ± {_shown(cell.sd, digits)}"
+    if isinstance(cell, Interval):
+        return f"[{_shown(cell.low, digits)}, {_shown(cell.high, digits)}]"
+    if (value := _plain(cell)) is None:
+        return "-"
+    return f"{value:z.{digits}f}" if isinstance(value, float) else str(value)
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def _no_formula(cell: object) -> object:
+    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if is_formula else cell
+
+
+def _markdown(text: str) -> str:
+    # An underscore inside a word is not markup, and names such as `seq_1` read better bare.
+    markup = r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+](?= )|(?<=^\d)[.)](?= )"
+    return re.sub(markup, r"\\\g<0>", printable(text))
+
+
+_LATEX = str.maketrans(
+    {sign: f"\\{sign}" for sign in "&%$#_{}"}
+    | {sign: f"{{{sign}}}" for sign in "[]*"}  # After `\\`, these would be its argument.
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "±": r"$\pm$",
+        "↓": r"$\downarrow$",
+        "↑": r"$\uparrow$",
+    }
+)
+
+
+def _latex(text: str) -> str:
+    return printable(text).translate(_LATEX)
