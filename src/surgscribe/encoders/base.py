@@ -1,0 +1,152 @@
+"""What every encoder offers, and what a new one has to supply."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from surgscribe.core.errors import SurgscribeError
+from surgscribe.encoders.cache import EmbeddingCache, Vectors
+from surgscribe.encoders.pipeline import batches, map_ahead
+from surgscribe.video.images import to_rgb
+
+Pixels = NDArray[Any]
+
+
+class Patches(NamedTuple):
+    pooled: Vectors
+    """Images by features."""
+    grid: Vectors
+    """Images by rows by columns by features. The grid covers the whole picture."""
+
+
+class Encoder(ABC):
+    """Turns pictures, and perhaps texts, into vectors. Making one loads no weights."""
+
+    name: str
+    """What `load_encoder` takes."""
+    precision: str = "float32"
+    has_text: bool = False
+    batch_size: int = 8
+
+    @property
+    @abstractmethod
+    def key(self) -> str:
+        """Changes with anything that changes the vectors: weights, preprocessing, precision."""
+
+    @property
+    def text_key(self) -> str:
+        """As `key`, for the text side."""
+        return self.key
+
+    def encode_texts(self, texts: Sequence[str]) -> Vectors:
+        """One row for each text. An encoder that sets `has_text` supplies this."""
+        raise SurgscribeError(
+            f"{self.name} has no text side, so it cannot read prompts. "
+            "Use it with a probe, or choose a vision-language model."
+        )
+
+    def embed_texts(self, texts: Sequence[str]) -> Vectors:
+        """One row for each text, not normalised, through the cache."""
+        keys = [f"text:{hashlib.sha256(text.encode()).hexdigest()}" for text in texts]
+        cache = EmbeddingCache(self.text_key)
+        vectors = cache.read(keys)
+        missing = [
+            pair for pair in dict(zip(keys, texts, strict=True)).items() if pair[0] not in vectors
+        ]
+        vectors.update(self.fill(cache, missing, self.encode_texts))
+        return stack(vectors[key] for key in keys)
+
+    def fill(
+        self,
+        cache: EmbeddingCache,
+        inputs: Iterable[tuple[str, Any]],
+        encode: Callable[[list[Any]], Vectors],
+    ) -> Iterator[tuple[str, Vectors]]:
+        """Encode keyed inputs in batches. Each is stored at once, so that a stopped job resumes."""
+        for batch in batches(inputs, self.batch_size):
+            rows = self._checked(encode([value for _, value in batch]), len(batch))
+            vectors = dict(zip((key for key, _ in batch), rows, strict=True))
+            cache.write(vectors)
+            yield from vectors.items()
+
+    def _checked(self, result: Vectors, count: int) -> Vectors:
+        vectors = np.asarray(result, np.float32)
+        if vectors.ndim != 2 or len(vectors) != count:
+            raise SurgscribeError(
+                f"{self.name} gave an array of shape {vectors.shape} for {count} inputs. "
+                "It must give one row for each."
+            )
+        if not np.isfinite(vectors).all():
+            raise SurgscribeError(
+                f"{self.name} gave values that are not finite. "
+                "Check its weights, or try --precision float32."
+            )
+        return vectors
+
+
+class ImageEncoder(Encoder):
+    """Sees one frame at a time."""
+
+    @abstractmethod
+    def prepare(self, image: Image.Image) -> Pixels:
+        """The model's own preprocessing of one RGB image. Called from several threads."""
+
+    def prepare_whole(self, image: Image.Image) -> Pixels:
+        """As `prepare`, but without resizing or cropping, where the model allows that."""
+        return self.prepare(image)
+
+    @abstractmethod
+    def encode(self, pixels: Sequence[Pixels]) -> Vectors:
+        """One row for each prepared image."""
+
+    def embed_images(self, images: Iterable[Image.Image]) -> Vectors:
+        """One row for each image, not normalised and not cached."""
+        prepared = map_ahead(lambda image: self.prepare(to_rgb(image)), images, self.batch_size)
+        return stack(
+            row
+            for batch in batches(prepared, self.batch_size)
+            for row in self._checked(self.encode(batch), len(batch))
+        )
+
+    def embed_patches(self, images: Sequence[Image.Image], size: tuple[int, int]) -> Patches:
+        """Pooled and patch features from one pass, each image resized to (width, height)."""
+        raise SurgscribeError(f"{self.name} has no patch features. Try facebook/dinov2-small.")
+
+
+class WindowEncoder(Encoder):
+    """Sees the frames of a window together, so that no frame has a vector of its own."""
+
+    batch_size = 1
+
+    @abstractmethod
+    def prepare(self, image: Image.Image) -> Pixels:
+        """The model's own preprocessing of one RGB image. Called from several threads."""
+
+    @abstractmethod
+    def encode(self, windows: Sequence[Sequence[Pixels]]) -> Vectors:
+        """Windows by outputs by features, for windows of one length."""
+
+    def pool(self, windows: Sequence[Sequence[Pixels]]) -> Vectors:
+        """For each window, the mean of its unit outputs and then that of its plain outputs."""
+        outputs = np.asarray(self.encode(windows), np.float32)
+        return np.hstack([unit_length(outputs).mean(axis=1), outputs.mean(axis=1)])
+
+    def embed_images(self, images: Iterable[Image.Image]) -> Vectors:
+        """One row for each image, taken as a window of one frame."""
+        return stack(self.encode([[self.prepare(to_rgb(image))]])[0, 0] for image in images)
+
+
+def unit_length(vectors: Vectors) -> Vectors:
+    """Scale along the last axis to length 1. A zero vector stays zero."""
+    lengths: Vectors = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return vectors / np.maximum(lengths, np.float32(1e-12))
+
+
+def stack(rows: Iterable[Vectors]) -> Vectors:
+    listed = list(rows)
+    return np.array(listed, np.float32) if listed else np.empty((0, 0), np.float32)

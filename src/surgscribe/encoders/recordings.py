@@ -1,0 +1,154 @@
+"""Embed the windows of a recording, through the cache."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
+
+import numpy as np
+
+from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.progress import progress_bar
+from surgscribe.encoders.base import (
+    Encoder,
+    ImageEncoder,
+    Pixels,
+    WindowEncoder,
+    stack,
+    unit_length,
+)
+from surgscribe.encoders.cache import EmbeddingCache, Vectors
+from surgscribe.encoders.footage import Footage, open_footage
+from surgscribe.encoders.precomputed import PrecomputedEncoder
+from surgscribe.video.sources import Recording
+from surgscribe.video.windows import Numbers, Seconds
+
+POOLING = "mean-similarity"
+"""Names the rule for signatures: a window's product with a unit text is the frames' mean cosine."""
+
+
+def embed_windows(
+    encoder: Encoder,
+    recording: Recording,
+    times: Sequence[float] | Seconds,
+    lengths: Iterable[int] = (16,),
+    *,
+    spacing: float = 1.0,
+    unit: bool = True,
+) -> dict[int, Vectors]:
+    """For each window length, one row for each time in `times`, in seconds.
+
+    A row is the mean of the unit vectors of the window's frames, which lie `spacing` seconds
+    apart. It is not normalised again. Without `unit`, it is the mean of the plain vectors.
+    """
+    anchors, lengths = np.asarray(times, float), list(lengths)
+    if not len(anchors) or not lengths:
+        return {length: stack([]) for length in lengths}
+    if isinstance(encoder, PrecomputedEncoder):
+        frame_times, vectors = encoder.frames_of(recording.name)
+        return {
+            length: _mean(vectors, frame_times.windows(anchors, length, spacing), unit)
+            for length in lengths
+        }
+    footage = open_footage(recording)
+    frame_times = footage.times
+    while True:
+        windows = {length: frame_times.windows(anchors, length, spacing) for length in lengths}
+        numbers = np.unique(np.hstack(list(windows.values()))).tolist()
+        keys = dict(zip(numbers, footage.keys(numbers), strict=True))
+        try:
+            if isinstance(encoder, WindowEncoder):
+                return _by_window(encoder, footage, recording.name, windows, keys, unit)
+            if isinstance(encoder, ImageEncoder):
+                vectors = _by_frame(encoder, footage, recording.name, keys)
+                return {
+                    length: _mean(vectors, np.searchsorted(numbers, rows), unit)
+                    for length, rows in windows.items()
+                }
+            raise SurgscribeError(f"{encoder.name} must be an ImageEncoder or a WindowEncoder.")
+        except _FramesLost as lost:  # They are gaps now, so the windows change.
+            frame_times = frame_times.without(lost.numbers)
+
+
+class _FramesLost(Exception):
+    def __init__(self, numbers: set[int]) -> None:
+        self.numbers = numbers
+
+
+def _mean(vectors: Vectors, windows: Numbers, unit: bool) -> Vectors:
+    vectors = unit_length(vectors) if unit else vectors
+    means = np.empty((len(windows), vectors.shape[1]), np.float32)
+    step = max(1, 1024 // windows.shape[1])  # Small enough to stay in the processor's cache.
+    for start in range(0, len(windows), step):
+        vectors[windows[start : start + step]].mean(axis=1, out=means[start : start + step])
+    return means
+
+
+def _by_frame(
+    encoder: ImageEncoder, footage: Footage, name: str, keys: Mapping[int, str]
+) -> Vectors:
+    cache = EmbeddingCache(encoder.key)
+    vectors = cache.read(keys.values())
+    missing = sorted({key: n for n, key in keys.items() if key not in vectors}.values())
+    if missing:
+        frames = footage.read(missing, encoder.prepare, encoder.batch_size)
+        inputs = ((keys[number], pixels) for number, pixels in frames)
+        with progress_bar(f"Embedding {name}", len(missing)) as advance:
+            for key, vector in encoder.fill(cache, inputs, encoder.encode):
+                vectors[key] = vector
+                advance(1)
+    if lost := {number for number, key in keys.items() if key not in vectors}:
+        raise _FramesLost(lost)
+    return stack(vectors[key] for key in keys.values())
+
+
+def _by_window(
+    encoder: WindowEncoder,
+    footage: Footage,
+    name: str,
+    windows: Mapping[int, Numbers],
+    keys: Mapping[int, str],
+    unit: bool,
+) -> dict[int, Vectors]:
+    def key_of(row: list[int]) -> str:
+        return "window:" + hashlib.sha256(" ".join(keys[n] for n in row).encode()).hexdigest()[:32]
+
+    rows = {length: [(key_of(row), row) for row in windows[length].tolist()] for length in windows}
+    wanted = dict(pair for pairs in rows.values() for pair in pairs)
+    cache = EmbeddingCache(encoder.key)
+    vectors = cache.read(wanted)
+    missing = {key: row for key, row in wanted.items() if key not in vectors}
+    with progress_bar(f"Embedding {name}", len(missing)) as advance:
+        filled = _fill_windows(encoder, footage, missing)
+        for _, same_length in groupby(filled, key=lambda pair: len(pair[1])):
+            for key, vector in encoder.fill(cache, same_length, encoder.pool):
+                vectors[key] = vector
+                advance(1)
+    half = 0 if unit else 1
+    return {
+        length: stack(vectors[key].reshape(2, -1)[half] for key, _ in pairs)
+        for length, pairs in rows.items()
+    }
+
+
+def _fill_windows(
+    encoder: WindowEncoder, footage: Footage, windows: Mapping[str, list[int]]
+) -> Iterator[tuple[str, list[Pixels]]]:
+    """Prepare each frame once, and keep it only while a window still needs it."""
+    order = sorted(windows, key=lambda key: windows[key][-1])
+    last_use = {number: key for key in order for number in windows[key]}
+    frames = footage.read(sorted(last_use), encoder.prepare, 8)
+    held: dict[int, Pixels] = {}
+    reached, lost = -1, set[int]()
+    for key in order:
+        row = windows[key]
+        while reached < row[-1] and (frame := next(frames, None)):
+            reached, held[frame[0]] = frame
+        if absent := set(row) - held.keys():
+            lost |= absent
+        else:
+            yield key, [held[number] for number in row]
+        for number in row:
+            if last_use[number] == key:
+                held.pop(number, None)
+    if lost:
+        raise _FramesLost(lost)

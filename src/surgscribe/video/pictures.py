@@ -1,0 +1,39 @@
+"""Turn decoded frames into the pictures that a player shows."""
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+from av.video.stream import VideoStream
+from PIL import Image
+
+# By the signs of a display matrix's first four entries.
+_TURNS = {
+    (0, -1, 1, 0): Image.Transpose.ROTATE_90,
+    (-1, 0, 0, -1): Image.Transpose.ROTATE_180,
+    (0, 1, -1, 0): Image.Transpose.ROTATE_270,
+    (-1, 0, 0, 1): Image.Transpose.FLIP_LEFT_RIGHT,
+    (1, 0, 0, -1): Image.Transpose.FLIP_TOP_BOTTOM,
+    (0, 1, 1, 0): Image.Transpose.TRANSPOSE,
+    (0, -1, -1, 0): Image.Transpose.TRANSVERSE,
+}
+
+
+class Painter:
+    """Applies a stream's colour matrix, pixel shape and rotation."""
+
+    def __init__(self, stream: VideoStream) -> None:
+        aspect = float(stream.sample_aspect_ratio or 1)
+        self._aspect = aspect if 1 / 4 <= aspect <= 4 else 1.0
+        self._reformatter = VideoReformatter()  # Kept, as setting one up is slow.
+
+    def paint(self, frame: av.VideoFrame) -> Image.Image:
+        width = round(frame.width * self._aspect)
+        plane = self._reformatter.reformat(frame, width, frame.height, "rgb24").planes[0]
+        size = (plane.width, plane.height)
+        image = Image.frombytes("RGB", size, memoryview(plane), "raw", "RGB", plane.line_size)
+        if matrix := frame.side_data.get("DISPLAYMATRIX"):
+            corner = np.frombuffer(bytes(matrix), np.int32)[[0, 1, 3, 4]]
+            signs = np.sign(corner) * (np.abs(corner) > np.abs(corner).max() / 2)
+            if (turn := _TURNS.get(tuple(signs.tolist()))) is not None:
+                return image.transpose(turn)
+        return image

@@ -1,0 +1,149 @@
+"""A recording: a video file, or image files with their times."""
+
+import logging
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import Self
+
+from surgscribe.core.errors import SurgscribeError, name_some
+from surgscribe.core.reading import natural_order, read_json
+from surgscribe.video.images import IMAGE_SUFFIXES
+
+logger = logging.getLogger(__name__)
+
+VIDEO_SUFFIXES = frozenset(
+    {".264", ".asf", ".avi", ".dv", ".flv", ".h264", ".h265", ".hevc", ".m2ts", ".m4v", ".mkv"}
+    | {".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv"}
+)
+MANIFEST = "frames.json"
+"""Marks a folder of extracted frames, and holds their rate."""
+MANIFEST_FORMAT = 1
+
+
+@dataclass(frozen=True, slots=True)
+class VideoFile:
+    path: Path
+    name: str = ""
+    """By default, the file's name without its suffix."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "name", self.name or self.path.stem)
+
+
+@dataclass(frozen=True, slots=True)
+class ImageSequence:
+    name: str
+    paths: tuple[Path, ...]
+    times: tuple[float, ...]
+    """Seconds, rising. Frames may be missing."""
+
+    def __post_init__(self) -> None:
+        if not self.paths or len(self.paths) != len(self.times):
+            raise SurgscribeError(
+                f"{self.name} has {len(self.paths)} images and {len(self.times)} times. "
+                "Give at least one image, and one time for each."
+            )
+        for (first, start), (second, end) in pairwise(zip(self.paths, self.times, strict=True)):
+            if not start < end:
+                raise SurgscribeError(
+                    f"{first} is at {start:g} s and {second} at {end:g} s, but each image must "
+                    "come after the one before. Remove or rename one of them."
+                )
+
+    @classmethod
+    def from_times(cls, name: str, images: Iterable[tuple[float, Path]]) -> Self:
+        """From `(seconds, path)` pairs in any order."""
+        ordered = sorted(images)
+        return cls(name, tuple(path for _, path in ordered), tuple(time for time, _ in ordered))
+
+    @classmethod
+    def from_folder(cls, folder: Path, fps: float | None = None, name: str = "") -> Self:
+        """Time each image by the last number in its name, divided by `fps`.
+
+        The default is the rate at which `frames` wrote the folder, or else 1.
+        """
+        fps = check_rate(_recorded_rate(folder) if fps is None else fps)
+        paths = [path for path in _entries(folder) if _is_image(path)]
+        if not paths:
+            raise SurgscribeError(f"{folder} holds no images. Give the folder with the frames.")
+        numbered = [(int(n[-1]), path) for path in paths if (n := re.findall(r"\d+", path.stem))]
+        if 0 < len(numbered) < len(paths):
+            strays = sorted({path.name for path in paths} - {path.name for _, path in numbered})
+            logger.warning("%s: left out %s, with no frame number.", folder, name_some(strays))
+        timed = ((number / fps, path) for number, path in numbered or enumerate(paths))
+        return cls.from_times(name or folder.absolute().name, timed)
+
+
+Recording = VideoFile | ImageSequence
+
+
+def find_recordings(inputs: Iterable[Path], fps: float | None = None) -> list[Recording]:
+    """The videos and image folders among `inputs` and below them. `fps` times numbered images."""
+    recordings: list[Recording] = []
+    visited: set[Path] = set()
+    for path in inputs:
+        if path.is_dir():
+            found = _recordings_below(path, fps, visited)
+            if not found and not _recordings_below(path, fps, set()):
+                raise SurgscribeError(f"{path} holds no videos or images. Check the path.")
+            recordings += found
+        elif not path.is_file():
+            raise SurgscribeError(f"{path} is neither a file nor a folder. Check the path.")
+        elif _is_image(path):
+            recordings.append(ImageSequence(path.stem, (path,), (0.0,)))
+        else:
+            recordings.append(VideoFile(path))
+    return list(dict.fromkeys(recordings))
+
+
+def check_rate(fps: float) -> float:
+    if not (math.isfinite(fps) and 0 < fps <= 1000):
+        raise SurgscribeError(f"A rate of {fps:g} frames a second is not above 0 and up to 1000.")
+    return fps
+
+
+def _recordings_below(folder: Path, fps: float | None, visited: set[Path]) -> list[Recording]:
+    if folder.resolve() in visited:  # Links may form a loop.
+        return []
+    visited.add(folder.resolve())
+    entries = _entries(folder)
+    found: list[Recording] = [
+        VideoFile(path)
+        for path in entries
+        if path.suffix.lower() in VIDEO_SUFFIXES and path.is_file()
+    ]
+    # Images that lie beside videos are thumbnails or snapshots, not a recording.
+    if not found and any(map(_is_image, entries)):
+        found.append(ImageSequence.from_folder(folder, fps))
+    for path in entries:
+        if not _is_image(path) and path.is_dir():
+            found += _recordings_below(path, fps, visited)
+    return found
+
+
+def _entries(folder: Path) -> list[Path]:
+    try:
+        visible = [path for path in folder.iterdir() if not path.name.startswith(".")]
+    except OSError as error:
+        raise SurgscribeError(f"Cannot read {folder}: {error.strerror}.") from error
+    return sorted(visible, key=lambda path: natural_order(path.name))
+
+
+def _is_image(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES
+
+
+def _recorded_rate(folder: Path) -> float:
+    if not (path := folder / MANIFEST).is_file():
+        return 1.0
+    match read_json(path):
+        case {"format": version, "fps": int(fps) | float(fps)} if version == MANIFEST_FORMAT:
+            return fps
+    raise SurgscribeError(
+        f"{path} was not written by this version of `surgscribe frames`. "
+        "Remove it, or give the images' rate."
+    )

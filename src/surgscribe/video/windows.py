@@ -1,0 +1,79 @@
+"""Which frames make up the window around a moment."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surgscribe.core.errors import SurgscribeError
+
+MAX_WINDOW = 1024
+ROUNDING = 0.00051
+"""Seconds by which a timestamp may be late: some containers round to the millisecond."""
+
+Seconds = NDArray[np.float64]
+Numbers = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class FrameTimes:
+    """When each frame of a recording appears. Frames are numbered from 0 in that order."""
+
+    source: str
+    starts: Seconds
+    end: float | None = None
+    """Where a video stops. Images have no end, as each stands for a moment and is not held."""
+    lost: frozenset[int] = frozenset()
+    """Frames that turned out not to decode."""
+
+    def without(self, lost: set[int]) -> Self:
+        return type(self)(self.source, self.starts, self.end, self.lost | lost)
+
+    def shown_at(self, times: Seconds) -> Numbers:
+        """The frame that a player shows at each time."""
+        return np.searchsorted(self.starts, times + ROUNDING, side="right") - 1
+
+    def windows(self, anchors: Seconds, length: int, spacing: float) -> Numbers:
+        """Frame numbers, one row for each anchor: 16 frames run from t-8 to t+7 spacings.
+
+        A window stops at the recording's ends and at a gap, and repeats its last frame there.
+        """
+        if not 1 <= length <= MAX_WINDOW:
+            raise SurgscribeError(f"A window holds 1 to {MAX_WINDOW} frames, not {length}.")
+        if not 0 < spacing < np.inf:
+            raise SurgscribeError(f"The spacing of frames must be above 0 s, not {spacing:g}.")
+        centre = length // 2
+        times = anchors[:, None] + (np.arange(length) - centre) * spacing
+        numbers, present = (self._nearest if self.end is None else self._held)(
+            times, spacing, centre
+        )
+        present &= ~np.isin(numbers, list(self.lost))
+        if len(absent := anchors[~present[:, centre]]):
+            raise SurgscribeError(
+                f"{self.source} has no readable frame at {absent[0]:g} s ({len(absent)} such times "
+                f"in all). It runs from {self.starts[0]:g} to {self.end or self.starts[-1]:g} s. "
+                "Check that it is complete, and that the labels and frame rate belong to it."
+            )
+        before = np.logical_and.accumulate(present[:, centre::-1], axis=1).sum(axis=1) - 1
+        after = np.logical_and.accumulate(present[:, centre:], axis=1).sum(axis=1) - 1
+        places = np.clip(np.arange(length), (centre - before)[:, None], (centre + after)[:, None])
+        return np.take_along_axis(numbers, places, axis=1)
+
+    def _nearest(
+        self, times: Seconds, spacing: float, centre: int
+    ) -> tuple[Numbers, NDArray[np.bool_]]:
+        numbers = np.searchsorted((self.starts[1:] + self.starts[:-1]) / 2, times)
+        return numbers, np.abs(self.starts[numbers] - times) < spacing / 2 * (1 + 1e-6)
+
+    def _held(
+        self, times: Seconds, spacing: float, centre: int
+    ) -> tuple[Numbers, NDArray[np.bool_]]:
+        assert self.end is not None
+        numbers = self.shown_at(times)
+        usual = np.median(np.diff(self.starts, append=self.end))
+        paused = times - self.starts[numbers] > max(1.0, spacing, 2 * usual)
+        present = (numbers >= 0) & (times + ROUNDING < self.end) & ~paused
+        # Annotations often outlast their video by a frame or two.
+        present[:, centre] = (numbers[:, centre] >= 0) & (times[:, centre] < self.end + 0.5)
+        return numbers, present
