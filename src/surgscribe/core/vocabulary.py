@@ -1,0 +1,137 @@
+"""A procedure's instruments, actions and targets, and the words for them."""
+
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from surgscribe.core.errors import SurgscribeError, suggest
+from surgscribe.core.reading import read_text
+from surgscribe.core.scene import Triplet
+
+Role = Literal["instruments", "actions", "targets"]
+ROLES: tuple[Role, ...] = ("instruments", "actions", "targets")
+BUILT_IN = ("endovis18", "tors", "cholect50", "demo")
+UNSPECIFIED = "unspecified"
+"""The target of a statement that names none."""
+NOTHING_ACTIVE = "No instrument is active"
+
+Phrases = Mapping[str, list[str]]
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Maps each class name to its phrases. The first phrase is the one that captions use."""
+
+    name: str
+    instruments: Phrases
+    actions: Phrases
+    targets: Phrases
+    only_on: Phrases = field(default_factory=dict)
+    """Where two actions share a verb, the targets that select one of them."""
+    controlling: str | None = None
+    """The action of Y in "X ... under the control of Y"."""
+
+    @classmethod
+    def from_table(cls, table: Mapping[str, Any], source: object) -> Self:
+        """Check a parsed vocabulary file."""
+        keys = [entry.name for entry in fields(cls)]
+        for key in table:
+            if key not in keys:
+                raise SurgscribeError(f"{source} has an unknown key {key!r}. {suggest(key, keys)}")
+        for role in ROLES:
+            if not table.get(role) or not _is_phrases(table[role]):
+                raise SurgscribeError(
+                    f"{source} needs a table [{role}] that gives each name a list of phrases, "
+                    'such as hook = ["a hook", "monopolar hook"].'
+                )
+        vocabulary = cls(**table)
+        if not _is_phrases(vocabulary.only_on):
+            raise SurgscribeError(f"{source}: [only_on] must give each action a list of targets.")
+        for action, targets in vocabulary.only_on.items():
+            _require(action, vocabulary.actions, source)
+            for target in targets:
+                _require(target, vocabulary.targets, source)
+        if vocabulary.controlling is not None:
+            _require(str(vocabulary.controlling), vocabulary.actions, source)
+        return vocabulary
+
+    def resolve(self, role: Role, name: str, source: object) -> str:
+        """The class that an annotation names, whatever its letter case and separators."""
+        if (found := self._classes[role].get(_plain(name))) is None:
+            raise SurgscribeError(
+                f"{source} has the unknown {role[:-1]} {name!r}. "
+                f"{suggest(name, getattr(self, role))} Or add it to a vocabulary file."
+            )
+        return found
+
+    def word(self, triplets: Iterable[Triplet]) -> str:
+        """A neutral caption: one clause for each fact, in the vocabulary's order."""
+        order = list(self.instruments)
+        facts = sorted(set(triplets), key=lambda fact: (order.index(fact.instrument), fact))
+        return capitalised(" and ".join(map(self.clause, facts))) or NOTHING_ACTIVE
+
+    def clause(self, fact: Triplet) -> str:
+        doing = f"{self.instruments[fact.instrument][0]} is {self.actions[fact.action][0]}"
+        if fact.target == UNSPECIFIED:
+            return doing
+        return f"{doing} {(self.targets.get(fact.target) or self.instruments[fact.target])[0]}"
+
+    @cached_property
+    def _classes(self) -> dict[Role, dict[str, str]]:
+        return {role: {_plain(name): name for name in getattr(self, role)} for role in ROLES}
+
+
+def load_vocabulary(name_or_path: str | Path) -> Vocabulary:
+    """Load a built-in vocabulary by name, or a TOML file."""
+    path = Path(name_or_path)
+    if name_or_path in BUILT_IN:
+        path = Path(__file__).with_name("vocabularies") / f"{name_or_path}.toml"
+    elif not path.is_file():
+        raise SurgscribeError(
+            f"{path} is neither a vocabulary file nor built in. {suggest(str(path), BUILT_IN)}"
+        )
+    try:
+        table = tomllib.loads(read_text(path, limit=1 << 22))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise SurgscribeError(f"{path} is not valid TOML: {error}. Repair it.") from error
+    return Vocabulary.from_table({"name": path.stem, **table}, path)
+
+
+def vocabulary_of_names(
+    name: str, instruments: Iterable[str], actions: Iterable[str], targets: Iterable[str]
+) -> Vocabulary:
+    """A vocabulary for data that brings none: each class is worded as it is named."""
+
+    def phrases(names: Iterable[str], article: str = "") -> Phrases:
+        spellings = {_plain(name): name for name in sorted(set(names), reverse=True)}
+        return {spellings[plain]: [article + plain] for plain in sorted(spellings)}
+
+    return Vocabulary(
+        name, phrases(instruments, "the "), phrases(actions), phrases(targets, "the ")
+    )
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_-]+", " ", name).strip().casefold()
+
+
+def _is_phrases(table: object) -> bool:
+    return isinstance(table, dict) and all(
+        isinstance(phrases, list)
+        and phrases
+        and all(isinstance(phrase, str) and phrase.strip() for phrase in phrases)
+        for phrases in table.values()
+    )
+
+
+def _require(name: str, known: Phrases, source: object) -> None:
+    if name not in known:
+        raise SurgscribeError(f"{source} uses {name!r} without defining it. {suggest(name, known)}")

@@ -1,0 +1,95 @@
+"""CholecT50's JSON label files and standard splits, shared by its scene and label readers."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.reading import natural_order, read_json
+from surgscribe.core.scene import Box
+
+_SPLIT_NUMBERS = {
+    "train": "1 2 4 5 13 15 18 22 23 25 26 27 31 35 36 40 43 47 48 49 52 56 57 60 62 65 66 68 70 "
+    "75 79 92 96 103 110",
+    "val": "8 12 29 50 78",
+    "test": "6 10 14 32 42 51 73 74 80 111",
+    "challenge-val": "5 18 36 65 74",
+    "challenge-test": "92 96 103 110 111",
+    "fold1": "79 2 51 6 25 14 66 23 50 111",
+    "fold2": "80 32 5 15 40 47 26 48 70 96",
+    "fold3": "31 57 36 18 52 68 10 8 73 103",
+    "fold4": "42 29 60 27 65 75 22 49 12 110",
+    "fold5": "78 43 62 35 74 1 56 4 13 92",
+}
+SPLITS = {
+    split: tuple(f"VID{int(number):02d}" for number in numbers.split())
+    for split, numbers in _SPLIT_NUMBERS.items()
+}
+NULL_VERB, NULL_TARGET = "null_verb", "null_target"
+_KINDS = ("triplet", "instrument", "verb", "target", "phase")
+
+
+class Instance(NamedTuple):
+    """One annotation. An id is None where the file has -1."""
+
+    triplet: int | None
+    instrument: int | None
+    verb: int | None
+    target: int | None
+    phase: int | None
+    box: Box | None
+
+
+@dataclass(frozen=True)
+class VideoLabels:
+    video: str
+    names: dict[str, dict[int, str]]
+    """For each of triplet, instrument, verb, target and phase, the class names by id."""
+    frames: dict[int, list[Instance]]
+    """By frame number, which is also the second."""
+
+
+def label_files(root: Path) -> list[Path]:
+    files = (root / "labels").glob("*")
+    named = (file for file in files if re.fullmatch(r"VID\d+\.json", file.name, re.IGNORECASE))
+    return sorted(named, key=natural_order)
+
+
+def read_video_labels(path: Path) -> VideoLabels:
+    content = read_json(path)
+    try:
+        names = {
+            kind: {int(key): str(name) for key, name in content["categories"][kind].items()}
+            for kind in _KINDS
+        }
+        frames = {
+            int(frame): [_instance(vector) for vector in vectors]
+            for frame, vectors in content["annotations"].items()
+        }
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        raise SurgscribeError(
+            f"{path} is not a CholecT50 label file ({type(error).__name__}: {error}). It needs "
+            "'categories', and 'annotations' with 15 numbers an instance. Download it again."
+        ) from error
+    for frame, instances in frames.items():
+        for instance in instances:
+            for kind, class_id in zip(_KINDS, instance, strict=False):
+                if class_id is not None and class_id not in names[kind]:
+                    raise SurgscribeError(
+                        f"{path}, frame {frame}, has the unknown {kind} {class_id}. "
+                        "Correct it, or add it to the file's 'categories'."
+                    )
+    return VideoLabels(path.stem.upper(), names, dict(sorted(frames.items())))
+
+
+def _instance(vector: list[float]) -> Instance:
+    triplet, instrument, _, x, y, width, height, verb, target, _, _, _, _, _, phase = vector
+
+    def known(class_id: float) -> int | None:
+        return int(class_id) if class_id >= 0 else None
+
+    box = Box(x, y, x + width, y + height) if width > 0 and height > 0 else None
+    return Instance(
+        known(triplet), known(instrument), known(verb), known(target), known(phase), box
+    )

@@ -1,0 +1,49 @@
+"""Annotated scenes, from any of the formats in `READERS`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.vocabulary import load_vocabulary
+from surgscribe.datasets.scenes import cholect50, endovis, json_lines
+from surgscribe.datasets.scenes.scene_set import ReadOptions, SceneSet
+
+__all__ = ["READERS", "SceneSet", "holds_scenes", "read_scenes"]
+
+
+class Reader(NamedTuple):
+    layout: str
+    recognises: Callable[[Path], bool]
+    read: Callable[[Path, ReadOptions], SceneSet]
+
+
+READERS = {
+    "json-lines": Reader("a scenes.jsonl", json_lines.recognises, json_lines.read),
+    "endovis18": Reader("seq_1/xml/*.xml", endovis.ENDOVIS.recognises, endovis.ENDOVIS.read),
+    "tors": Reader("1/xml/*.xml", endovis.TORS.recognises, endovis.TORS.read),
+    "cholect50": Reader("labels/VID01.json", cholect50.recognises, cholect50.read),
+}
+
+
+def holds_scenes(path: str | Path) -> bool:
+    return any(reader.recognises(Path(path)) for reader in READERS.values())
+
+
+def read_scenes(
+    path: str | Path, *, vocabulary: str | Path | None = None, features: str | None = None
+) -> SceneSet:
+    """Read a data set as its authors ship it.
+
+    `vocabulary` replaces the set's own. `features` names the folder of released features, for a
+    set that has several.
+    """
+    path = Path(path)
+    if not path.exists():
+        raise SurgscribeError(f"{path} does not exist. Give a data set's folder.")
+    options = ReadOptions(load_vocabulary(vocabulary) if vocabulary else None, features)
+    for reader in READERS.values():
+        if reader.recognises(path):
+            return reader.read(path, options)
+    layouts = "; ".join(f"{reader.layout} ({name})" for name, reader in READERS.items())
+    raise SurgscribeError(f"{path} holds no scenes. Give a folder with one of: {layouts}.")

@@ -1,0 +1,77 @@
+"""One frame's XML file of EndoVis-18 or TORS."""
+
+import math
+from pathlib import Path
+from typing import NamedTuple
+from xml.etree.ElementTree import Element, ParseError
+
+from defusedxml import DefusedXmlException, ElementTree
+
+from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.reading import read_bytes
+from surgscribe.core.scene import Box, Instrument, Tissue
+from surgscribe.core.vocabulary import Vocabulary
+
+_TISSUES = ("kidney", "tissue")
+_USUAL_SIZE = {"width": 1280.0, "height": 1024.0}
+
+
+class Annotation(NamedTuple):
+    tissue: Tissue
+    instruments: tuple[Instrument, ...]
+    caption: str | None
+
+
+def read_annotation(path: Path, vocabulary: Vocabulary) -> Annotation:
+    try:
+        root = ElementTree.fromstring(read_bytes(path, limit=1 << 22))
+    except (ParseError, DefusedXmlException, LookupError) as error:
+        raise SurgscribeError(f"{path} is not usable XML: {error}. Repair it.") from error
+    width, height = (
+        _number(root, f"size/{side}", path) if root.find("size") is not None else usual
+        for side, usual in _USUAL_SIZE.items()
+    )
+    if min(width, height) <= 0:
+        raise SurgscribeError(f"{path} gives an image size of {width} x {height}. Correct it.")
+
+    def box(element: Element) -> Box:
+        left, top, right, bottom = (
+            _number(element, f"bndbox/{tag}", path) for tag in ("xmin", "ymin", "xmax", "ymax")
+        )
+        # The last row and column belong to the box.
+        return Box(left / width, top / height, (right + 1) / width, (bottom + 1) / height)
+
+    def instrument(element: Element) -> Instrument:
+        name = vocabulary.resolve("instruments", _text(element, "name", path), path)
+        if (interaction := _text(element, "interaction", path)).lower() == "idle":
+            return Instrument(name, box(element))
+        return Instrument(
+            name, box(element), True, vocabulary.resolve("actions", interaction, path)
+        )
+
+    objects = root.findall("objects")
+    if not objects or (tissue := _text(objects[0], "name", path).lower()) not in _TISSUES:
+        raise SurgscribeError(
+            f"{path} must list the tissue ({' or '.join(_TISSUES)}) as its first <objects>."
+        )
+    caption = (root.findtext("caption_hard") or root.findtext("caption") or "").strip()
+    return Annotation(
+        Tissue(tissue, box(objects[0])), tuple(map(instrument, objects[1:])), caption or None
+    )
+
+
+def _text(element: Element, tag: str, path: Path) -> str:
+    if not (text := (element.findtext(tag) or "").strip()):
+        raise SurgscribeError(f"{path} has <{element.tag}> without <{tag}>. Add it.")
+    return text
+
+
+def _number(element: Element, tag: str, path: Path) -> float:
+    text = _text(element, tag, path)
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise SurgscribeError(f"{path} has {text!r} for <{tag}>. Give a number of pixels.")
+    return number

@@ -1,0 +1,138 @@
+"""EndoVis-18 and TORS, which share a layout: a folder for each sequence, an XML file a frame."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from surgscribe.core.errors import SurgscribeError, name_some, suggest
+from surgscribe.core.scene import Scene
+from surgscribe.core.vocabulary import load_vocabulary
+from surgscribe.datasets.scenes.annotation_xml import read_annotation
+from surgscribe.datasets.scenes.caption_lists import (
+    CaptionList,
+    caption_files,
+    find_caption_list,
+    read_caption_list,
+)
+from surgscribe.datasets.scenes.files import IMAGE_SUFFIXES, numbered_files
+from surgscribe.datasets.scenes.scene_set import ReadOptions, SceneSet, standard_splits
+
+_FEATURE_ENDINGS = ("_node_features.npy", "_features.hdf5")
+
+
+@dataclass(frozen=True)
+class XmlLayout:
+    name: str
+    prefix: str
+    splits: Mapping[str, tuple[int, ...]]
+
+    def recognises(self, path: Path) -> bool:
+        return bool(self._sequence_folders(self._root(path)))
+
+    def read(self, path: Path, options: ReadOptions) -> SceneSet:
+        """Read the data set at `path`, or the one whose set of captions `path` is."""
+        root = self._root(path)
+        folders = self._sequence_folders(root)
+        vocabulary = options.vocabulary or load_vocabulary(self.name)
+        listed = (
+            find_caption_list(root, self.prefix)
+            if root == path
+            else read_caption_list(path, self.prefix)
+        )
+        feature_folders = _feature_folders(root, folders, listed, options.features)
+        unused = dict(listed.captions) if listed else {}
+        scenes = []
+        for number, folder in folders.items():
+            images = numbered_files(folder / "resized_frames", *IMAGE_SUFFIXES)
+            images |= numbered_files(folder / "left_frames", *IMAGE_SUFFIXES)
+            features = {}
+            if len(feature_folders) == 1:
+                features = numbered_files(folder / feature_folders[0], *_FEATURE_ENDINGS)
+            for frame, file in _xml_files(folder).items():
+                annotation = read_annotation(file, vocabulary)
+                caption = unused.pop((number, frame), None) if listed else annotation.caption
+                scenes.append(
+                    Scene(
+                        id=f"{self.prefix}{number}/{file.stem.lower()}",
+                        sequence=f"{self.prefix}{number}",
+                        time=float(frame),
+                        instruments=annotation.instruments,
+                        tissue=annotation.tissue,
+                        caption=caption or None,
+                        image=images.get(frame),
+                        features=features.get(frame),
+                    )
+                )
+        if lost := [f"{self.prefix}{n}/frame{frame:03d}" for n, frame in unused if n in folders]:
+            raise SurgscribeError(
+                f"{root} has captions for {name_some(lost)}, but no XML file for them. "
+                "Restore the files, or take those captions out of the list."
+            )
+        members = {
+            split: [f"{self.prefix}{number}" for number in numbers]
+            for split, numbers in self.splits.items()
+        }
+        # The published splits hold the captioned frames only.
+        splits, absent = standard_splits(members, [s for s in scenes if s.caption] or scenes)
+        return SceneSet(
+            name=self.name,
+            path=root,
+            scenes=tuple(scenes),
+            vocabulary=vocabulary,
+            splits=splits,
+            absent=absent,
+            feature_folders=feature_folders,
+        )
+
+    def _root(self, path: Path) -> Path:
+        above = path.absolute().parents[:2] if caption_files(path) else ()
+        return next((root for root in above if self._sequence_folders(root)), path)
+
+    def _sequence_folders(self, root: Path) -> dict[int, Path]:
+        return dict(
+            sorted(
+                (int(match[1]), folder)
+                for folder in root.glob("*")
+                if (match := re.fullmatch(rf"{self.prefix}(\d+)", folder.name, re.IGNORECASE))
+                and ((folder / "xml").is_dir() or (folder / "xml_new").is_dir())
+            )
+        )
+
+
+def _xml_files(folder: Path) -> dict[int, Path]:
+    return numbered_files(folder / "xml", "xml") or numbered_files(folder / "xml_new", "xml")
+
+
+def _feature_folders(
+    root: Path, folders: dict[int, Path], listed: CaptionList | None, wanted: str | None
+) -> tuple[str, ...]:
+    """The folder asked for, else those that the captions point to, else all that exist."""
+    present = {
+        candidate.relative_to(folder).as_posix()
+        for folder in folders.values()
+        for candidate in (*folder.iterdir(), *folder.glob("vsgat/*"))
+        if candidate.name != "xml" and numbered_files(candidate, *_FEATURE_ENDINGS)
+    }
+    if wanted is None:
+        named = present & listed.feature_folders if listed else set()
+        return tuple(sorted(named or present))
+    if wanted not in present:
+        remedy = suggest(wanted, sorted(present)) if present else "Download the released features."
+        raise SurgscribeError(f"The sequences of {root} have no features in {wanted!r}. {remedy}")
+    return (wanted,)
+
+
+_FIT, _DEV = (2, 3, 4, 6, 7, 10, 12, 14, 15), (9, 11)
+ENDOVIS = XmlLayout(
+    "endovis18", "seq_", {"train": _FIT + _DEV, "fit": _FIT, "dev": _DEV, "test": (1, 5, 16)}
+)
+TORS = XmlLayout(
+    "tors",
+    "",
+    {
+        "train": (2, 4, 5, 6, 7, 9, 11, 12, 13, 14, 15, 18, 19, 20),
+        "val": (1, 8, 16),
+        "test": (3, 10, 17),
+    },
+)

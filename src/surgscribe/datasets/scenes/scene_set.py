@@ -1,0 +1,111 @@
+"""A data set of scenes, and choosing some of them."""
+
+import logging
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from surgscribe.core.errors import SurgscribeError, name_some, suggest
+from surgscribe.core.scene import Scene
+from surgscribe.core.vocabulary import Vocabulary
+
+logger = logging.getLogger(__name__)
+
+MAX_INSTRUMENTS = 256
+MAX_CAPTION_CHARACTERS = 2000
+
+
+class ReadOptions(NamedTuple):
+    vocabulary: Vocabulary | None
+    features: str | None
+
+
+@dataclass(frozen=True)
+class SceneSet:
+    name: str
+    path: Path
+    scenes: tuple[Scene, ...]
+    """By sequence, then by time."""
+    vocabulary: Vocabulary
+    splits: Mapping[str, tuple[str, ...]]
+    """The ids of each split's scenes."""
+    absent: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The sequences of each standard split that this copy lacks."""
+    captions_generated: bool = False
+    """Whether the captions were worded from triplets, not written by people."""
+    feature_folders: tuple[str, ...] = ()
+    """The released features in use or, if there are several, those to choose from."""
+    problems: tuple[str, ...] = ()
+    """What the reader found amiss, short of an error."""
+
+    def __post_init__(self) -> None:
+        for scene in self.scenes:
+            too_long = len(scene.caption or "") > MAX_CAPTION_CHARACTERS
+            if too_long or len(scene.instruments) > MAX_INSTRUMENTS:
+                raise SurgscribeError(
+                    f"{self.path}: scene {scene.id} is past the limit of {MAX_INSTRUMENTS} "
+                    f"instruments or {MAX_CAPTION_CHARACTERS} characters of caption. Shorten it."
+                )
+
+    @cached_property
+    def sequences(self) -> tuple[str, ...]:
+        return sequences_of(self.scenes)
+
+    def select(self, choice: str) -> list[Scene]:
+        """The scenes of `all`, or of the splits and sequences in a comma-separated list."""
+        if choice == "all":
+            return list(self.scenes)
+        ids: set[str] = set()
+        sequences: set[str] = set()
+        parts = [choice] if choice in self.sequences else map(str.strip, choice.split(","))
+        for part in parts:
+            if part.lower() in self.splits:
+                ids.update(self._split(part.lower()))
+            else:
+                sequences.add(self._sequence(part))
+        return [scene for scene in self.scenes if scene.id in ids or scene.sequence in sequences]
+
+    def _split(self, name: str) -> tuple[str, ...]:
+        absent = self.absent.get(name, ())
+        if not self.splits[name]:
+            needs = f" It needs {name_some(absent)}." if absent else ""
+            raise SurgscribeError(
+                f"The {name} split of {self.path} is empty.{needs} "
+                f"Name sequences instead, from: {name_some(self.sequences)}."
+            )
+        if absent:
+            logger.warning(
+                "%s holds only part of the %s split (%s missing); using what is there.",
+                *(self.path, name, name_some(absent, most=3)),
+            )
+        return self.splits[name]
+
+    def _sequence(self, name: str) -> str:
+        if name in self.sequences:
+            return name
+        pattern = rf"\D*0*{int(name)}" if name.isdecimal() else re.escape(name)
+        matches = [known for known in self.sequences if re.fullmatch(pattern, known, re.IGNORECASE)]
+        if len(matches) != 1:
+            choices = suggest(name, ["all", *self.splits, *self.sequences])
+            raise SurgscribeError(f"{self.path} has no split or sequence {name!r}. {choices}")
+        return matches[0]
+
+
+def sequences_of(scenes: Iterable[Scene]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(scene.sequence for scene in scenes))
+
+
+def standard_splits(
+    members: Mapping[str, Iterable[str]], scenes: list[Scene]
+) -> tuple[dict[str, tuple[str, ...]], dict[str, tuple[str, ...]]]:
+    """For splits defined by sequence: the ids that are here, and the sequences that are not."""
+    present = set(sequences_of(scenes))
+    splits, absent = {}, {}
+    for name, sequences in members.items():
+        wanted = dict.fromkeys(sequences)
+        splits[name] = tuple(scene.id for scene in scenes if scene.sequence in wanted)
+        absent[name] = tuple(sequence for sequence in wanted if sequence not in present)
+    return splits, absent
