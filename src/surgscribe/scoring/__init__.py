@@ -1,0 +1,5 @@
+"""Caption, triplet and workflow metrics, and the bootstrap. Nothing here imports PyTorch."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

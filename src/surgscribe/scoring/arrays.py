@@ -53,6 +53,6 @@ def batches(costs: Ints, budget: int) -> list[slice]:
 
 def ratio(top: ArrayLike, bottom: ArrayLike, otherwise: float = np.nan) -> Floats:
     """Divide, giving `otherwise` where the divisor is zero."""
-    result = np.full(np.broadcast(top, bottom).shape, otherwise)
+    result = np.full(np.broadcast(top, bottom).shape, otherwise, float)
     np.divide(top, bottom, out=result, where=np.not_equal(bottom, 0))
     return result

@@ -103,7 +103,9 @@ def compare_methods(
 ) -> list[Difference]:
     """Test `chosen` against each other method, on each metric. A method has one run a seed."""
     look_up(methods, chosen, "method")
-    samples = dict(zip(methods, resample([*methods.values()], videos, resamples, seed), strict=True))
+    samples = dict(
+        zip(methods, resample([*methods.values()], videos, resamples, seed), strict=True)
+    )
     observed = {
         name: _mean([run.formula(run.rows.sum(axis=0)) for run in runs])
         for name, runs in methods.items()

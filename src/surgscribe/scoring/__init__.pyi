@@ -1,0 +1,9 @@
+from .bootstrap import Difference as Difference
+from .bootstrap import compare_methods as compare_methods
+from .bootstrap import intervals as intervals
+from .captions import CaptionScores as CaptionScores
+from .captions import cider_d as cider_d
+from .captions import score_captions as score_captions
+from .counts import Counts as Counts
+from .metrics import METRICS as METRICS
+from .tokenizer import tokenize as tokenize
