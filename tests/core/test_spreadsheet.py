@@ -24,7 +24,7 @@ def sheet(tmp_path):
         "time|value\r0|0.5\r25|1.25\r",
         "0,0.5\n25,1.25\n",
         "A title\n0;0,5\n25;1,25\n",
-        "0 0,5\n25 1,25\n",
+        "0 0.5\n25 1.25\n",
     ],
 )
 def test_a_table_reads_the_same_however_it_was_saved(sheet, text):

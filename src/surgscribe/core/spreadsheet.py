@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -79,6 +80,7 @@ class Sheet:
         return SurgscribeError(f"{self.path}, line {self.lines[row]}: {message}")
 
 
+@lru_cache(maxsize=1024)
 def column_key(name: str) -> str:
     """What is left of a column's name when case, spaces and punctuation are ignored."""
     return re.sub(r"[\W_]+", "", name).casefold()

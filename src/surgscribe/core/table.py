@@ -10,7 +10,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -194,6 +194,15 @@ def save_tables(tables: Sequence[Table], path: Path | str, force: bool = False) 
     check_table_path(path, force)
     text = _WRITERS[path.suffix.lower()](tables)
     write_text(path, text.encode(errors="replace").decode())
+
+
+def show_tables(tables: Sequence[Table]) -> str:
+    """Tables for the terminal. Where several in a row share a signature, the last shows it."""
+    following = [*(table.signature for table in tables[1:]), None]
+    return "\n\n".join(
+        str(replace(table, signature=None) if table.signature == signature else table)
+        for table, signature in zip(tables, following, strict=False)
+    )
 
 
 def printable(text: str) -> str:

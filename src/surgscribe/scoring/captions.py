@@ -40,12 +40,15 @@ class CaptionScores(Mapping[str, float | None]):
 
     metrics: Sequence[str]
     ids: Sequence[str]
+    references: Sequence[Sequence[str]]
     counts: Counts
     settings: Mapping[str, object]
     """What the scores depend on: the fields of the signature."""
     notes: Sequence[str] = ()
     unread: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     """For "predictions" and "references", the text that the triplet parser could not read."""
+    videos: Sequence[str] | None = None
+    """Each frame's video, where that is known."""
     floor: Mapping[str, float | None] | None = None
     """The scores of a trivial answer, to show beside these."""
 
@@ -70,6 +73,11 @@ class CaptionScores(Mapping[str, float | None]):
     def signature(self) -> str:
         return sign(**self.settings)
 
+    @property
+    def held_out(self) -> bool | None:
+        """False if the model trained on any of these frames' videos; `None` if that is unknown."""
+        return {"yes": True, "no": False}.get(str(self.settings.get("held_out")))
+
     @cached_property
     def per_frame(self) -> Mapping[str, Floats]:
         """Each frame's scores, in the order of `ids`. NaN is undefined."""
@@ -84,6 +92,7 @@ class CaptionScores(Mapping[str, float | None]):
             scale = f"0 to {metric.maximum:g}" + ", lower is better" * metric.lower_is_better
             rows.append([metric.label, *(scores[name] for scores in shown.values()), scale])
         title = f"Caption scores on {len(self.ids):,} frame{'s' * (len(self.ids) > 1)}"
+        title += " (NOT HELD OUT)" * (self.held_out is False)
         return Table(title, ["Metric", *shown, "Range"], rows, self.notes, self.signature)
 
     def frame_table(self) -> Table:
@@ -96,7 +105,7 @@ class CaptionScores(Mapping[str, float | None]):
         return {
             **{metric: self.get(metric) for metric in METRICS},
             "frames": len(self.ids),
-            "held_out": {"yes": True, "no": False}.get(str(self.settings.get("held_out"))),
+            "held_out": self.held_out,
             "floor": dict(self.floor) if self.floor else None,
             "unread": {side: dict(pieces) for side, pieces in self.unread.items()},
             "notes": list(self.notes),
@@ -168,6 +177,8 @@ def score_captions(
             true = [[parser.parse(caption) for caption in captions] for captions in expected]
             parts.append(count_facts(stated, true, present))
             settings["vocabulary"] = _name(parser.vocabulary)
+            if present is not None:
+                settings["annotations"] = fingerprint(sorted(map(sorted, present)))[:8]
             unread = {"predictions": unread_text(stated), "references": unread_text(chain(*true))}
             notes += [_unread_note(side, pieces) for side, pieces in unread.items() if pieces]
             if present is None and "instrument_hallucination" in wanted:
@@ -180,7 +191,8 @@ def score_captions(
     for side, texts in (("predictions", corpus.predictions), ("references", corpus.references)):
         if "" in corpus.texts and (empty := (texts == corpus.texts.index("")).sum()):
             notes.append(f"Empty {side}, which are scored as they are: {empty}.")
-    return CaptionScores(wanted, ids, Counts.join(parts, wanted), settings, notes, unread)
+    counts = Counts.join(parts, wanted)
+    return CaptionScores(wanted, ids, expected, counts, settings, notes, unread)
 
 
 def cider_d(predictions: Captions, references: Captions) -> float:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from surgscribe.core.errors import SurgscribeError, look_up
+from surgscribe.core.scene import Triplet
 from surgscribe.scoring.ngrams import CIDER_SCALE
 
 
@@ -19,15 +20,16 @@ LANGUAGE = {
     "rouge_l": Metric("ROUGE-L"),
     "cider_d": Metric("CIDEr-D", maximum=CIDER_SCALE),
 }
+ERRORS = {
+    f"wrong_{part}": Metric(f"Wrong {part}", lower_is_better=True) for part in Triplet._fields
+}
 FACTUAL = {
     "exact_set": Metric("Exact set"),
     "triplet_precision": Metric("Triplet precision"),
     "triplet_recall": Metric("Triplet recall"),
     "triplet_f1": Metric("Triplet F1"),
     "instrument_hallucination": Metric("Instrument hallucination", lower_is_better=True),
-    "wrong_instrument": Metric("Wrong instrument", lower_is_better=True),
-    "wrong_action": Metric("Wrong action", lower_is_better=True),
-    "wrong_target": Metric("Wrong target", lower_is_better=True),
+    **ERRORS,
 }
 METRICS = LANGUAGE | FACTUAL
 

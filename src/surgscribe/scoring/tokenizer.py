@@ -7,6 +7,7 @@ each position the rule that matches the most text wins, counting what it looks a
 import re
 from collections.abc import Iterator
 from functools import cache, lru_cache
+from itertools import chain
 
 # COCO means to drop round and curly brackets too, but looks for their names in upper case.
 _DROPPED = frozenset(["''", "'", "``", "`", ".", "?", "!", ",", ":", "-", "--", "...", ";", ""])
@@ -43,10 +44,10 @@ _SENTENCE_OPENERS = """
     these they this we what when while yet you
 """
 
-# Only around these can a token hold a space, or depend on the word after it.
-_NEEDS_CONTEXT = re.compile(r"[\d)]\s\d|\.\s[\d.]|\b[A-Za-z]\.\s+[A-Z<]|<[A-Za-z/!?]")
+# Outside markup, only across these spaces can a token run on, or depend on the next word.
+_BINDING_SPACE = re.compile(r" (?:(?<=[\d).] )\d|(?<=\. )\.|(?<=\b[A-Za-z]\. )[A-Z])")
+_FREE_SPACE = re.compile(f"(?!{_BINDING_SPACE.pattern}) ")
 _PLAIN_WORD = re.compile(r"(?i:(?!cannot|gonna|gotta|wanna|lemme|gimme))[A-Za-z]+(?= )")
-_SPACES = re.compile(r"\s+")
 # No token is longer, which keeps the time linear on text with no spaces.
 _LONGEST_TOKEN = 1000
 
@@ -57,14 +58,18 @@ def tokenize(caption: str) -> list[str]:
     >>> tokenize("The hook isn't idle, it's cutting.")
     ['the', 'hook', 'is', "n't", 'idle', 'it', "'s", 'cutting']
     """
-    if _NEEDS_CONTEXT.search(caption):
-        return list(_scan(_SPACES.sub(" ", caption)))
-    return [token for word in caption.split() for token in _scan_word(word)]
+    pieces = caption.split()
+    text = " ".join(pieces)
+    if "<" in text:
+        pieces = [text]
+    elif _BINDING_SPACE.search(text):
+        pieces = _FREE_SPACE.split(text)
+    return list(chain.from_iterable(map(_scan_piece, pieces)))
 
 
 @lru_cache(maxsize=1 << 17)
-def _scan_word(word: str) -> tuple[str, ...]:
-    return tuple(_scan(word))
+def _scan_piece(piece: str) -> tuple[str, ...]:
+    return tuple(_scan(piece))
 
 
 def _scan(text: str) -> Iterator[str]:

@@ -1,5 +1,7 @@
 """METEOR 1.5 for English, with the settings that COCO's toolkit gives the Java program."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from surgscribe.core.errors import SurgscribeError
@@ -37,7 +39,8 @@ def count_meteor(corpus: Corpus) -> Counts:
         return weights
 
     matcher = Matcher(tokens, tables)
-    _, wording = number(text.tobytes() for text in np.split(tokens.ids, offsets[1:-1]))
+    texts = (tokens.ids[start:end] for start, end in pairwise(offsets.tolist()))
+    _, wording = number(text.tobytes() for text in texts)
     predictions, references, which = corpus.distinct_pairs()
     # A batch takes as many steps as its longest reference has words.
     order = np.argsort(tokens.lengths[references], kind="stable")

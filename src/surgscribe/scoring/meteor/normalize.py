@@ -40,7 +40,10 @@ class Normalizer:
     def __call__(self, text: str) -> list[str]:
         if _PLAIN.fullmatch(text):
             return text.lower().split()
-        pieces = [piece for word in text.split() for piece in _split_marks(word)]
+        spaced = " ".join(map(_split_marks, text.split()))
+        if "." not in spaced:
+            return spaced.lower().split()
+        pieces = spaced.split()
         words = []
         for piece, following in zip(pieces, [*pieces[1:], ""], strict=False):
             words += self._split_full_stop(piece, following) if piece[-1] == "." else [piece]
@@ -60,8 +63,8 @@ class Normalizer:
 
 
 @lru_cache(maxsize=1 << 17)
-def _split_marks(word: str) -> list[str]:
+def _split_marks(word: str) -> str:
     text = f" {word} "
     for pattern, replacement in _STEPS:
         text = pattern.sub(replacement, text)
-    return text.split()
+    return text

@@ -1,0 +1,60 @@
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from surgscribe.cli.options import AsJson, Force
+
+REFERENCES_HELP = "A file of reference captions, or a data set's folder."
+Metrics = Annotated[
+    str | None,
+    typer.Option(help="Such as cider_d,bleu4, or bleu, language or factual. By default, all."),
+]
+Split = Annotated[
+    str | None,
+    typer.Option(help="The data set's split or sequences. By default, the predictions' own."),
+]
+Vocabulary = Annotated[
+    str | None, typer.Option(help="A built-in vocabulary or a TOML file, for reading triplets.")
+]
+Out = Annotated[Path | None, typer.Option(help="Save the table as .json, .csv, .md or .tex.")]
+
+
+def run(
+    predictions: Annotated[
+        Path, typer.Argument(help="JSON Lines, JSON, CSV, or one caption a line.")
+    ],
+    references: Annotated[Path, typer.Argument(help=REFERENCES_HELP)],
+    metrics: Metrics = None,
+    split: Split = None,
+    vocabulary: Vocabulary = None,
+    tokenizer: Annotated[str, typer.Option(help="coco, or none to split at spaces.")] = "coco",
+    cider_corpus: Annotated[
+        Path | None, typer.Option(help="Captions from which CIDEr-D learns which words are rare.")
+    ] = None,
+    out: Out = None,
+    per_frame: Annotated[Path | None, typer.Option(help="Save each frame's scores.")] = None,
+    as_json: AsJson = False,
+    force: Force = False,
+) -> None:
+    """Score captions: BLEU, METEOR, ROUGE-L, CIDEr-D and the triplets they state."""
+    from surgscribe.core.table import check_table_path
+    from surgscribe.studies.score import score_files
+
+    for path in filter(None, (out, per_frame)):
+        check_table_path(path, force)
+    scores = score_files(
+        predictions,
+        references,
+        metrics,
+        split=split,
+        vocabulary=vocabulary,
+        tokenizer=tokenizer,
+        cider_corpus=cider_corpus,
+    )
+    if out:
+        scores.table().save(out, force)
+    if per_frame:
+        scores.frame_table().save(per_frame, force)
+    print(json.dumps(scores.to_dict()) if as_json else scores.table())

@@ -1,0 +1,159 @@
+"""What predictions are judged against: a file of captions, or a data set with its annotations."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from surgscribe.core.errors import SurgscribeError, name_some
+from surgscribe.core.reading import read_json_lines
+from surgscribe.core.scene import Scene
+from surgscribe.core.vocabulary import BUILT_IN, Vocabulary, load_vocabulary
+from surgscribe.datasets.captions import CaptionFile, read_captions
+from surgscribe.datasets.scenes import SceneSet, holds_scenes, read_scenes
+from surgscribe.scoring.pairing import require_same_ids
+
+References = CaptionFile | SceneSet
+
+
+@dataclass
+class Frames:
+    """The frames to score, in the references' order."""
+
+    predictions: dict[str, list[str]]
+    references: dict[str, list[str]]
+    videos: dict[str, str]
+    held_out: dict[str, bool]
+    vocabulary: Vocabulary | None
+    instruments: list[list[str]] | None = None
+    settings: dict[str, object] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+def read_references(path: str | Path, vocabulary: str | Path | None = None) -> References:
+    path = Path(path)
+    if path.is_dir() or (holds_scenes(path) and _is_annotated(path)):
+        return read_scenes(path, vocabulary=vocabulary)
+    return read_captions(path, "references")
+
+
+def match_frames(run: CaptionFile, references: References, split: str | None = None) -> Frames:
+    """Find the references of a run's frames. Ids that do not correspond are an error."""
+    if isinstance(references, SceneSet):
+        return _match_scenes(run, references, split)
+    if split is not None:
+        raise SurgscribeError("--split needs a data set as the references, not a file of captions.")
+    named = run.run.get("vocabulary")
+    vocabulary = load_vocabulary(str(named)) if named in BUILT_IN else None
+    if run.has_ids and references.has_ids:
+        require_same_ids(run.captions, references.captions)
+        videos = run.videos | references.videos
+        return Frames(run.captions, references.captions, videos, run.held_out, vocabulary)
+
+    ours, theirs = _pair_by_position(run, references)
+    ids = ours if run.has_ids else theirs
+    frames = Frames({}, {}, {}, {}, vocabulary)
+    for id, our, their in zip(ids, ours, theirs, strict=True):
+        frames.predictions[id], frames.references[id] = (
+            run.captions[our],
+            references.captions[their],
+        )
+        if video := references.videos.get(their) or run.videos.get(our):
+            frames.videos[id] = video
+        if our in run.held_out:
+            frames.held_out[id] = run.held_out[our]
+    if run.has_ids or references.has_ids:
+        frames.notes.append("Only one file has ids, so captions were paired in the files' order.")
+    return frames
+
+
+def _is_annotated(path: Path) -> bool:
+    _, first = next(read_json_lines(path), (0, None))
+    return isinstance(first, dict) and "instruments" in first and "run" not in first
+
+
+def _pair_by_position(run: CaptionFile, references: CaptionFile) -> tuple[list[str], list[str]]:
+    """A blank line is an empty prediction, unless it has no reference beside it."""
+
+    def is_blank(file: CaptionFile, id: str) -> bool:
+        return not file.has_ids and not "".join(file.captions[id]).strip()
+
+    ours, theirs = list(run.captions), list(references.captions)
+    while theirs and is_blank(references, theirs[-1]):
+        theirs.pop()
+    while len(ours) > len(theirs) and is_blank(run, ours[-1]):
+        ours.pop()
+    if len(ours) != len(theirs):
+        raise SurgscribeError(
+            f"There are {len(ours)} predictions but {len(theirs)} references, counting blank lines. "
+            "Give one line for each frame in both files, or give both files ids."
+        )
+    pairs = [
+        (our, their)
+        for our, their in zip(ours, theirs, strict=True)
+        if not (is_blank(run, our) and is_blank(references, their))
+    ]
+    return [our for our, _ in pairs], [their for _, their in pairs]
+
+
+def _match_scenes(run: CaptionFile, data: SceneSet, split: str | None) -> Frames:
+    known = {scene.id: scene for scene in data.scenes}
+    if not run.has_ids:
+        raise SurgscribeError(
+            f"Captions without ids cannot be paired with a data set. Add ids, such as "
+            f"{name_some(known, most=1)}, or give a file of references in the same order."
+        )
+    if unknown := [repr(id) for id in run.captions if id not in known]:
+        raise SurgscribeError(
+            f"The data set has no frames {name_some(unknown)}. Use its ids, such as "
+            f"{name_some(known, most=1)}, or give a file of references with these ids."
+        )
+    predicted = [known[id] for id in run.captions if known[id].caption is not None]
+    if not predicted:
+        raise SurgscribeError("None of these frames has a reference caption. Caption others.")
+    split = split or _implied_split(run, predicted, data)
+    scenes = [scene for scene in data.select(split) if scene.caption is not None]
+    if missing := [repr(scene.id) for scene in scenes if scene.id not in run.captions]:
+        raise SurgscribeError(
+            f"There is no prediction for {name_some(missing)}, of the split {split}. Caption "
+            "them, or name the sequences to score with --split."
+        )
+
+    notes = []
+    if unreferenced := len(run.captions) - len(predicted):
+        notes.append(f"Predicted frames left out for lack of a reference: {unreferenced}.")
+    if outside := len(predicted) - len(scenes):
+        notes.append(f"Predicted frames left out because they are not in {split}: {outside}.")
+    if data.captions_generated:
+        notes.append(
+            "The references were worded from annotated triplets, not written by people, so the "
+            "language metrics measure agreement with a template."
+        )
+    return Frames(
+        predictions={scene.id: run.captions[scene.id] for scene in scenes},
+        references={scene.id: [str(scene.caption)] for scene in scenes},
+        videos={scene.id: scene.sequence for scene in scenes},
+        held_out=run.held_out,
+        vocabulary=data.vocabulary,
+        instruments=[[tool.name for tool in scene.instruments] for scene in scenes],
+        settings={
+            "data": data.name,
+            "split": split,
+            "captions": "generated" if data.captions_generated else None,
+        },
+        notes=notes,
+    )
+
+
+def _implied_split(run: CaptionFile, predicted: list[Scene], data: SceneSet) -> str:
+    """The split that the run names, else the smallest that holds it, else its sequences."""
+    ids = {scene.id for scene in predicted}
+    touched = {scene.sequence for scene in predicted}
+    holding = [name for name, members in data.splits.items() if ids.issubset(members)]
+    named = run.run.get("split")
+    if named in holding or named == "all":
+        return str(named)
+    asked_for_sequences = named is not None and str(named).lower() not in data.splits
+    if holding and not asked_for_sequences:
+        return min(holding, key=lambda name: len(data.splits[name]))
+    if len(touched) == len(data.sequences):
+        return "all"
+    return ",".join(sequence for sequence in data.sequences if sequence in touched)

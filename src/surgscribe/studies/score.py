@@ -1,0 +1,108 @@
+"""Score a file of predicted captions."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from surgscribe.core.errors import SurgscribeError, name_some
+from surgscribe.datasets.captions import CaptionFile, read_captions
+from surgscribe.datasets.scenes import SceneSet
+from surgscribe.scoring.captions import CaptionScores, score_captions
+from surgscribe.studies.references import Frames, References, match_frames, read_references
+
+RUN_FIELDS = ("model", "inputs", "encoder", "seed")
+# Where no caption is this common, always answering one scores too little to be worth showing.
+_FLOOR_SHARE = 0.05
+
+
+def score_files(
+    predictions: str | Path,
+    references: str | Path,
+    metrics: Iterable[str] | str | None = None,
+    *,
+    split: str | None = None,
+    vocabulary: str | Path | None = None,
+    tokenizer: str = "coco",
+    cider_corpus: str | Path | None = None,
+) -> CaptionScores:
+    """Score a file of predictions against a file of captions or a data set."""
+    return score_run(
+        read_captions(predictions, "predictions"),
+        read_references(references, vocabulary),
+        metrics,
+        split=split,
+        vocabulary=vocabulary,
+        tokenizer=tokenizer,
+        cider_corpus=None if cider_corpus is None else _all_captions(read_references(cider_corpus)),
+        floor=True,
+    )
+
+
+def score_run(
+    run: CaptionFile,
+    references: References,
+    metrics: Iterable[str] | str | None = None,
+    *,
+    split: str | None = None,
+    vocabulary: str | Path | None = None,
+    tokenizer: str = "coco",
+    cider_corpus: list[list[str]] | None = None,
+    floor: bool = False,
+) -> CaptionScores:
+    """Score a run that is already in memory. `floor` adds the scores of a constant answer."""
+    try:
+        frames = match_frames(run, references, split)
+        score = partial(
+            score_captions,
+            references=frames.references,
+            metrics=metrics if metrics is None or isinstance(metrics, str) else list(metrics),
+            vocabulary=vocabulary or frames.vocabulary,
+            instruments=frames.instruments,
+            tokenizer=tokenizer,
+            cider_corpus=cider_corpus,
+        )
+        scores = score(frames.predictions)
+    except SurgscribeError as error:
+        raise SurgscribeError(f"Cannot score {run.path} on {references.path}. {error}") from error
+
+    videos = _videos(frames)
+    held_out, warnings = _held_out(frames, videos)
+    notes = [*warnings, *frames.notes, *scores.notes]
+    if floor and (commonest := _commonest(frames.references)):
+        scores = replace(scores, floor=dict(score(dict.fromkeys(frames.references, commonest))))
+        notes.append(f"The floor always answers the commonest reference: {commonest[:100]!r}.")
+    described = {name: run.run.get(name) for name in RUN_FIELDS}
+    settings = {**frames.settings, **described, "held_out": held_out, **scores.settings}
+    return replace(scores, settings=settings, notes=notes, videos=videos)
+
+
+def _all_captions(references: References) -> list[list[str]]:
+    if isinstance(references, SceneSet):
+        return [[scene.caption] for scene in references.scenes if scene.caption is not None]
+    return list(references.captions.values())
+
+
+def _videos(frames: Frames) -> list[str] | None:
+    """Each frame's video: as its file says, else the part of its id before the last slash."""
+    videos = [frames.videos.get(id) or id.rpartition("/")[0] for id in frames.references]
+    return videos if all(videos) else None
+
+
+def _held_out(frames: Frames, videos: list[str] | None) -> tuple[str | None, list[str]]:
+    flags = [frames.held_out.get(id) for id in frames.references]
+    if False not in flags:
+        return ("yes" if all(flags) else None), []
+    names = videos or list(frames.references)
+    seen = dict.fromkeys(name for name, flag in zip(names, flags, strict=True) if flag is False)
+    return "no", [
+        f"Not held out: the model trained on the videos of {flags.count(False)} of these "
+        f"{len(flags)} frames ({name_some(seen)}), so its scores overstate it."
+    ]
+
+
+def _commonest(references: Mapping[str, list[str]]) -> str | None:
+    tally = Counter(text.strip() for texts in references.values() for text in texts)
+    text, times = min(tally.items(), key=lambda item: (-item[1], item[0]))
+    return text if times > max(1, _FLOOR_SHARE * len(references)) else None
