@@ -11,8 +11,8 @@ from PIL import Image
 
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.encoders.cache import EmbeddingCache, Vectors
-from surgscribe.encoders.pipeline import batches, map_ahead
 from surgscribe.video.images import to_rgb
+from surgscribe.video.pipeline import batches, map_ahead
 
 Pixels = NDArray[Any]
 

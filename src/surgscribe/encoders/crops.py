@@ -12,8 +12,8 @@ from surgscribe.core.progress import progress_bar
 from surgscribe.core.scene import Box
 from surgscribe.encoders.base import Encoder, ImageEncoder, Pixels, stack
 from surgscribe.encoders.cache import EmbeddingCache, Vectors, digest_files
-from surgscribe.encoders.pipeline import map_ahead
 from surgscribe.video.images import open_image
+from surgscribe.video.pipeline import map_ahead
 
 CROP_SIZE = (224, 224)
 

@@ -9,8 +9,8 @@ from PIL import Image
 
 from surgscribe.encoders.base import Pixels
 from surgscribe.encoders.cache import Store, digest_files
-from surgscribe.encoders.pipeline import map_ahead
 from surgscribe.video.images import open_image
+from surgscribe.video.pipeline import map_ahead
 from surgscribe.video.sources import ImageSequence, Recording, VideoFile
 from surgscribe.video.windows import FrameTimes
 

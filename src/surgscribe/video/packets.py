@@ -44,6 +44,12 @@ class PacketIndex:
     promised: float | None
     """The duration in the header, where the file stops short of it."""
 
+    def frame_of(self) -> Numbers:
+        """By packet: its frame, or -1 if that is not shown."""
+        numbers = np.full(len(self.stamps), -1)
+        numbers[self.packet_of] = np.arange(len(self.packet_of))
+        return numbers
+
 
 @contextmanager
 def open_stream(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:

@@ -7,7 +7,7 @@ from av.video.stream import VideoStream
 from PIL import Image
 
 # By the signs of a display matrix's first four entries.
-_TURNS = {
+_TURNS: dict[tuple[int, ...], Image.Transpose] = {
     (0, -1, 1, 0): Image.Transpose.ROTATE_90,
     (-1, 0, 0, -1): Image.Transpose.ROTATE_180,
     (0, 1, -1, 0): Image.Transpose.ROTATE_270,
@@ -25,15 +25,21 @@ class Painter:
         aspect = float(stream.sample_aspect_ratio or 1)
         self._aspect = aspect if 1 / 4 <= aspect <= 4 else 1.0
         self._reformatter = VideoReformatter()  # Kept, as setting one up is slow.
+        self._signs: tuple[int, ...] | None = None
 
     def paint(self, frame: av.VideoFrame) -> Image.Image:
         width = round(frame.width * self._aspect)
         plane = self._reformatter.reformat(frame, width, frame.height, "rgb24").planes[0]
         size = (plane.width, plane.height)
         image = Image.frombytes("RGB", size, memoryview(plane), "raw", "RGB", plane.line_size)
-        if matrix := frame.side_data.get("DISPLAYMATRIX"):
-            corner = np.frombuffer(bytes(matrix), np.int32)[[0, 1, 3, 4]]
-            signs = np.sign(corner) * (np.abs(corner) > np.abs(corner).max() / 2)
-            if (turn := _TURNS.get(tuple(signs.tolist()))) is not None:
-                return image.transpose(turn)
-        return image
+        if self._signs is None:  # Read once, as side data keeps its frame alive in a cycle.
+            self._signs = _matrix_signs(frame)
+        return image.transpose(_TURNS[self._signs]) if self._signs in _TURNS else image
+
+
+def _matrix_signs(frame: av.VideoFrame) -> tuple[int, ...]:
+    """The display matrix, rounded to the nearest quarter turn."""
+    if not (matrix := frame.side_data.get("DISPLAYMATRIX")):
+        return ()
+    corner = np.frombuffer(bytes(matrix), np.int32)[[0, 1, 3, 4]]
+    return tuple((np.sign(corner) * (np.abs(corner) > np.abs(corner).max() / 2)).tolist())

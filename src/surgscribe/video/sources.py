@@ -62,7 +62,7 @@ class ImageSequence:
 
     @classmethod
     def from_folder(cls, folder: Path, fps: float | None = None, name: str = "") -> Self:
-        """Time each image by the last number in its name, divided by `fps`.
+        """Time each image by the frame number in its name, divided by `fps`.
 
         The default is the rate at which `frames` wrote the folder, or else 1.
         """
@@ -70,11 +70,7 @@ class ImageSequence:
         paths = [path for path in _entries(folder) if _is_image(path)]
         if not paths:
             raise SurgscribeError(f"{folder} holds no images. Give the folder with the frames.")
-        numbered = [(int(n[-1]), path) for path in paths if (n := re.findall(r"\d+", path.stem))]
-        if 0 < len(numbered) < len(paths):
-            strays = sorted({path.name for path in paths} - {path.name for _, path in numbered})
-            logger.warning("%s: left out %s, with no frame number.", folder, name_some(strays))
-        timed = ((number / fps, path) for number, path in numbered or enumerate(paths))
+        timed = ((number / fps, path) for number, path in _frame_numbers(folder, paths))
         return cls.from_times(name or folder.absolute().name, timed)
 
 
@@ -104,6 +100,25 @@ def check_rate(fps: float) -> float:
     if not (math.isfinite(fps) and 0 < fps <= 1000):
         raise SurgscribeError(f"A rate of {fps:g} frames a second is not above 0 and up to 1000.")
     return fps
+
+
+def _frame_numbers(folder: Path, paths: list[Path]) -> list[tuple[int, Path]]:
+    """The last number that varies between the names. Names without numbers count in order."""
+    numbers = {path: [int(digits) for digits in re.findall(r"\d+", path.stem)] for path in paths}
+    numbered = {path: row for path, row in numbers.items() if row}
+    if not numbered:
+        return list(enumerate(paths))
+    if strays := [path.name for path in paths if path not in numbered]:
+        logger.warning("%s: left out %s, with no frame number.", folder, name_some(strays))
+    fewest, most = (pick(numbered, key=lambda path: len(numbered[path])) for pick in (min, max))
+    if len(numbered[fewest]) != len(numbered[most]):
+        raise SurgscribeError(
+            f"{fewest} and {most} are not named alike, so their times are unclear. "
+            "Rename or remove the one that is not a frame."
+        )
+    columns = list(zip(*numbered.values(), strict=True))
+    varying = [column for column in columns if len(set(column)) > 1] or columns
+    return list(zip(varying[-1], numbered, strict=True))
 
 
 def _recordings_below(folder: Path, fps: float | None, visited: set[Path]) -> list[Recording]:

@@ -1,4 +1,4 @@
-"""Keep an encoder fed: prepare the next inputs while it works on these."""
+"""Work on the next frames while these are being used."""
 
 import os
 from collections import deque
