@@ -1,0 +1,85 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from surgscribe.cli.options import AsJson, Device, Force
+from surgscribe.cli.score_labels import Fold, NullTriplets, Out, PerClass, Task, report
+from surgscribe.cli.zero_shot import (
+    Data,
+    Encoder,
+    Footage,
+    Fps,
+    IgnoreClass,
+    Precision,
+    whole_numbers,
+)
+from surgscribe.core.errors import SurgscribeError
+
+
+def run(
+    data: Data,
+    encoder: Encoder,
+    task: Task = "phase",
+    percent: Annotated[
+        str, typer.Option(help="Shares of the training videos, such as 10,50,100. By default, 100.")
+    ] = "",
+    shots: Annotated[str, typer.Option(help="Examples a class, such as 1,4,16.")] = "",
+    seeds: Annotated[int, typer.Option(help="Random draws of each share or number of shots.")] = 5,
+    window: Annotated[int, typer.Option(help="Frames in a window.")] = 32,
+    split: Annotated[
+        str | None, typer.Option(help="The videos to test on: test (the default), all, or 49-80.")
+    ] = None,
+    train_on: Annotated[
+        str | None, typer.Option(help="The videos to train on: train (the default), or 1-40.")
+    ] = None,
+    leave_one_out: Annotated[
+        bool, typer.Option("--leave-one-out", help="Test each video after training on the others.")
+    ] = False,
+    fold: Fold = None,
+    footage: Footage = None,
+    fps: Fps = None,
+    ignore_class: IgnoreClass = None,
+    null_triplets: NullTriplets = True,
+    precision: Precision = "auto",
+    device: Device = None,
+    save: Annotated[
+        Path | None, typer.Option(help="A folder for the probe fitted on all training videos.")
+    ] = None,
+    per_class: PerClass = False,
+    out: Out = None,
+    as_json: AsJson = False,
+    force: Force = False,
+) -> None:
+    """Train a linear classifier on an encoder's frozen embeddings, and score it."""
+    from surgscribe.datasets.labels import read_labels
+    from surgscribe.encoders import load_encoder
+    from surgscribe.recognition.probing import evaluate_probe
+    from surgscribe.recognition.results import check_destination
+    from surgscribe.recognition.stored import PROBE_FILE, check_folder
+
+    percents, examples = whole_numbers(percent, "--percent"), whole_numbers(shots, "--shots")
+    if out:
+        check_destination(out, force)
+    if save:
+        check_folder(save, PROBE_FILE, force)
+        if out and (
+            out.resolve().is_relative_to(save.resolve()) or out.resolve() in save.resolve().parents
+        ):
+            raise SurgscribeError(f"{out} and {save} overlap. Give --out and --save a folder each.")
+    labels = read_labels(data, task, fold=fold, fps=fps, footage=footage)
+    result = evaluate_probe(
+        labels.without(ignore_class or ()),
+        load_encoder(encoder, device=device, precision=precision),
+        split=split,
+        train_on=train_on,
+        leave_one_out=leave_one_out,
+        window=window,
+        percents=percents,
+        shots=examples,
+        seeds=seeds,
+        null_triplets=null_triplets,
+    )
+    if save:
+        result.fit_probe().save(save, force)
+    report(result, out, force, per_class, as_json)

@@ -1,0 +1,80 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from surgscribe.cli.options import AsJson, Device, Force
+from surgscribe.cli.score_labels import Fold, NullTriplets, Out, PerClass, Task, report
+from surgscribe.core.errors import SurgscribeError
+
+Data = Annotated[
+    Path, typer.Argument(help="A data set's folder as downloaded, or a CSV of labelled intervals.")
+]
+Encoder = Annotated[str, typer.Option(help="A Hugging Face name, a folder, or kind:argument.")]
+Precision = Annotated[str, typer.Option(help="auto, float32 or bfloat16.")]
+Footage = Annotated[
+    Path | None, typer.Option(help="The folder of videos or frames, if it is not in DATA.")
+]
+Fps = Annotated[
+    float | None, typer.Option(help="Frames a second to score. By default, the data set's own.")
+]
+IgnoreClass = Annotated[
+    list[str] | None, typer.Option(help="Leave out a class and its frames. May be repeated.")
+]
+
+
+def run(
+    data: Data,
+    encoder: Encoder,
+    task: Task = "phase",
+    prompts: Annotated[
+        Path | None, typer.Option(help="A line for each class, JSON, or SurgLaVi's annotations.")
+    ] = None,
+    own_prompts: Annotated[
+        bool, typer.Option("--own-prompts", help="Declare these the encoder's authors' prompts.")
+    ] = False,
+    window: Annotated[str, typer.Option(help="Frames in a window, or several: 1,8,16,32.")] = "16",
+    split: Annotated[
+        str | None, typer.Option(help="test (the default), all, or videos such as 49-80.")
+    ] = None,
+    fold: Fold = None,
+    footage: Footage = None,
+    fps: Fps = None,
+    ignore_class: IgnoreClass = None,
+    null_triplets: NullTriplets = True,
+    precision: Precision = "auto",
+    device: Device = None,
+    per_class: PerClass = False,
+    out: Out = None,
+    as_json: AsJson = False,
+    force: Force = False,
+) -> None:
+    """Recognise a data set's classes from prompts alone, and score that."""
+    from surgscribe.datasets.labels import read_labels
+    from surgscribe.encoders import load_encoder
+    from surgscribe.recognition.results import check_destination
+    from surgscribe.recognition.zero_shot import evaluate_zero_shot
+
+    windows = whole_numbers(window, "--window")
+    if out:
+        check_destination(out, force)
+    labels = read_labels(data, task, fold=fold, fps=fps, footage=footage)
+    result = evaluate_zero_shot(
+        labels.without(ignore_class or ()),
+        load_encoder(encoder, device=device, precision=precision),
+        split=split,
+        windows=windows,
+        prompts=prompts,
+        own_prompts=own_prompts,
+        null_triplets=null_triplets,
+    )
+    report(result, out, force, per_class, as_json)
+
+
+def whole_numbers(text: str, option: str) -> list[int]:
+    try:
+        return [int(part.strip().removesuffix("%")) for part in text.split(",") if part.strip()]
+    except ValueError as error:
+        raise SurgscribeError(
+            f"{option} takes whole numbers with commas between them, not {text!r}."
+        ) from error

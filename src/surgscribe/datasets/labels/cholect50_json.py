@@ -1,0 +1,66 @@
+"""CholecT50's current release: triplets, their parts and phases, in one JSON file a video."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from surgscribe.core.errors import SurgscribeError
+from surgscribe.datasets.cholect50 import VideoLabels, label_files, read_video_labels
+from surgscribe.datasets.labels.catalogue import CHOLECT50, CHOLECT50_TASKS
+from surgscribe.datasets.labels.model import (
+    Dataset,
+    LabelledVideo,
+    LabelSet,
+    Request,
+    labelled_video,
+)
+from surgscribe.scoring.workflow import Task
+
+FOLDS = range(1, 6)
+
+
+def tasks(root: Path) -> list[str]:
+    return [*CHOLECT50_TASKS, "phase"] if label_files(root) else []
+
+
+def read(request: Request) -> LabelSet:
+    kind = request.task
+    files = {path: read_video_labels(path) for path in label_files(request.root)}
+    names = dict(sorted(next(iter(files.values())).names[kind].items()))
+    task = Task(kind, tuple(names.values()), multi_label=kind != "phase")
+    videos, problems = [], []
+    for path, labels in files.items():
+        if labels.names[kind] != names or list(names) != list(range(len(names))):
+            raise SurgscribeError(
+                f"{path} does not number its {kind} classes from 0 as the other label files do. "
+                "Take all of them from one release."
+            )
+        videos.append(video := _read_video(labels, task, path))
+        if unclear := len(labels.frames) - len(video):
+            problems.append(f"{path}: {unclear} frames have no single phase and are not scored.")
+    dataset = with_fold(request.fold)
+    return LabelSet(request.root, dataset, task, videos, fold=request.fold, problems=problems)
+
+
+def with_fold(fold: int | None) -> Dataset:
+    """The data set with its standard split, or with one cross-validation fold as the test."""
+    if fold is None:
+        return CHOLECT50
+    folds = {number: CHOLECT50.splits[f"fold{number}"] for number in FOLDS}
+    test = folds.pop(fold)
+    train = [name for names in folds.values() for name in names]
+    return replace(CHOLECT50, splits={"train": train, "test": test})
+
+
+def _read_video(labels: VideoLabels, task: Task, path: Path) -> LabelledVideo:
+    present = np.zeros((len(labels.frames), len(task.classes)), dtype=bool)
+    for row, instances in enumerate(labels.frames.values()):
+        for instance in instances:
+            if (index := getattr(instance, task.name)) is not None:
+                present[row, index] = True
+    video = labelled_video(labels.video, list(labels.frames), present, path)
+    if task.multi_label:
+        return video
+    video = video[present.sum(axis=1) == 1]
+    return replace(video, labels=video.labels.argmax(axis=1))

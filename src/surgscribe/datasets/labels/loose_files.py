@@ -1,0 +1,110 @@
+"""Predictions and truth as loose files, outside any data set's layout."""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from surgscribe.core.errors import SurgscribeError, name_some
+from surgscribe.core.reading import natural_order
+from surgscribe.datasets.labels import catalogue
+from surgscribe.datasets.labels.files import entries
+from surgscribe.datasets.labels.frame_table import (
+    PREDICTION_COLUMNS,
+    FrameTable,
+    class_key,
+    read_frame_tables,
+    task_in_name,
+)
+from surgscribe.datasets.labels.model import (
+    MAX_CLASSES,
+    MULTI_LABEL_TASKS,
+    Dataset,
+    LabelSet,
+    in_order,
+)
+from surgscribe.datasets.labels.registry import same_task
+from surgscribe.scoring.workflow import Task
+
+logger = logging.getLogger(__name__)
+
+_KNOWN = [
+    (r"video\d\d", catalogue.CHOLEC80, catalogue.CHOLEC80_PHASE),
+    (r"video\d\d", catalogue.CHOLEC80, catalogue.CHOLEC80_TOOL),
+    *((r"VID\d+", catalogue.CHOLECT50, task) for task in catalogue.CHOLECT50_TASKS.values()),
+]
+
+
+def read_loose_tables(path: Path, task: str) -> list[FrameTable]:
+    """Read one file, or a folder with a file for each video."""
+    if not path.is_dir():
+        return read_frame_tables(path)
+    (folder,) = [found for found in entries(path, task) if found.is_dir()][:1] or [path]
+    files = entries(path, r".*\.(txt|csv|tsv)") or entries(folder, r".*\.(txt|csv|tsv)")
+    tables = []
+    for file in files:
+        if not same_task(task_in_name(file) or task, task):
+            continue
+        try:
+            tables += read_frame_tables(file)
+        except SurgscribeError:
+            if re.search(r"\d", file.stem) or task_in_name(file):
+                raise
+            logger.warning("Left out %s, which is not a table of frames.", file)
+    if not tables:
+        raise SurgscribeError(
+            f"{path} holds no {task} files. Give a folder with a text file for each video, "
+            f"such as video01-{task}.txt, or check --task."
+        )
+    return tables
+
+
+def read_loose_truth(path: Path, task: str, predictions: Sequence[FrameTable] = ()) -> LabelSet:
+    """Read labels that come with no list of classes.
+
+    Files that are named and numbered as Cholec80's or CholecT50's get that data set's classes.
+    Otherwise the classes are those that occur, here or in `predictions`.
+    """
+    tables = read_loose_tables(path, task)
+    found = _classes_of(tables, Task(task, (), task in MULTI_LABEL_TASKS), predictions)
+    dataset = Dataset(path.resolve().stem)
+    for pattern, benchmark, known in _KNOWN:
+        named = all(re.fullmatch(pattern, table.video, re.IGNORECASE) for table in tables)
+        if named and same_task(known.name, task) and (first := _fit(found, known)) is not None:
+            dataset, found = replace(benchmark, first_class=first), known
+            break
+    videos = in_order((table.labels(found, dataset) for table in tables), path)
+    return LabelSet(path, dataset, found, videos)
+
+
+def _classes_of(tables: list[FrameTable], task: Task, predictions: Sequence[FrameTable]) -> Task:
+    if task.multi_label:
+        numbers = map(str, range(len(tables[0].columns)))
+        return replace(task, classes=tuple(tables[0].header or numbers))
+    true = _spellings([table.answers(task) for table in tables])
+    answers = [p.answers(task, PREDICTION_COLUMNS) for p in predictions if not p.holds_scores]
+    # Numbers against names, or names against numbers, are spellings and not further classes.
+    numeric = all(map(str.isdigit, true))
+    seen = {k: cell for k, cell in _spellings(answers).items() if k.isdigit() == numeric} | true
+    if len(seen) > MAX_CLASSES:
+        raise SurgscribeError(
+            f"{tables[0].path} and its predictions have {len(seen)} different values "
+            f"({name_some(seen.values(), 3)}), too many to be classes. Check --task."
+        )
+    return replace(task, classes=tuple(seen[key] for key in sorted(seen, key=natural_order)))
+
+
+def _spellings(columns: list[list[str]]) -> dict[str, str]:
+    cells = {cell: None for column in columns for cell in dict.fromkeys(column)}
+    return {class_key(cell): cell for cell in cells if cell}
+
+
+def _fit(found: Task, known: Task) -> int | None:
+    """The number of the first class, where the classes found are the known ones."""
+    keys, count = set(map(class_key, found.classes)), len(known.classes)
+    if found.multi_label and len(keys) != count:
+        return None
+    if keys <= set(map(class_key, known.classes)):
+        return 0
+    return next((n for n in (0, 1) if keys <= set(map(str, range(n, n + count)))), None)

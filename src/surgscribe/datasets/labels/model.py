@@ -1,0 +1,228 @@
+"""Per-frame labels of one task, whatever format they were read from."""
+
+import hashlib
+import logging
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surgscribe.core.cache import fingerprint
+from surgscribe.core.errors import SurgscribeError, name_some, suggest
+from surgscribe.core.reading import natural_order
+from surgscribe.core.spreadsheet import column_key
+from surgscribe.scoring.workflow import Task
+
+logger = logging.getLogger(__name__)
+
+SINGLE_LABEL_TASKS = ("phase", "step", "action")
+MULTI_LABEL_TASKS = ("tool", "instrument", "triplet", "verb", "target")
+MAX_CLASSES = 2_000
+MAX_SECONDS = 48 * 3600
+
+
+class Numbering(NamedTuple):
+    """How frames are counted: the number of the frame at time 0, and frames a second."""
+
+    first: int = 0
+    rate: float = 1.0
+
+    def times(self, frames: NDArray[np.int64]) -> NDArray[np.float64]:
+        return (frames - self.first) / self.rate
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """What holds for a data set in whichever format its labels come."""
+
+    name: str
+    procedure: str = "surgery"
+    labels: Numbering = field(default_factory=Numbering)
+    images: Numbering = field(default_factory=Numbering)
+    fps: float = 1.0
+    """Frames a second that are scored, and that fill a window."""
+    first_class: int = 0
+    """The number that label files give to the first class."""
+    folders: tuple[str, ...] = ("videos", "frames")
+    """Where videos or folders of images are kept."""
+    splits: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a reader is asked for."""
+
+    root: Path
+    task: str
+    fold: int | None = None
+    fps: float | None = None
+
+
+@dataclass(frozen=True)
+class LabelledVideo:
+    """A class index, or a row of class presence, for each frame number in ascending order."""
+
+    name: str
+    frames: NDArray[np.int64]
+    labels: NDArray[Any]
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def __getitem__(self, rows: NDArray[Any]) -> Self:
+        return replace(self, frames=self.frames[rows], labels=self.labels[rows])
+
+
+@dataclass(frozen=True)
+class LabelSet:
+    """One task of one data set."""
+
+    root: Path
+    """The folder in which footage is looked for."""
+    dataset: Dataset
+    task: Task
+    videos: Sequence[LabelledVideo]
+    split: str = "all"
+    fold: int | None = None
+    annotations: Path | None = None
+    """An annotation file whose class descriptions are prompts."""
+    problems: Sequence[str] = ()
+    ignored: Mapping[int, str] = field(default_factory=dict)
+    """The classes that were dropped, by their place in the data set's own list."""
+
+    @property
+    def names(self) -> list[str]:
+        return [video.name for video in self.videos]
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of exactly these frames and their labels."""
+        digest = hashlib.sha256()
+        for video in self.videos:
+            digest.update(f"{video_key(video.name)}:{len(video)}".encode())
+            digest.update(video.frames.astype("<i8").tobytes())
+            digest.update(video.labels.astype("<i2").tobytes())
+        return fingerprint([digest.hexdigest(), len(self.task.classes)])
+
+    def times(self, video: LabelledVideo) -> NDArray[np.float64]:
+        """Seconds from the start of the video."""
+        return self.dataset.labels.times(video.frames)
+
+    def members(self, split: str) -> list[str]:
+        """Those videos of a standard split that are here."""
+        keys = set(map(video_key, self.dataset.splits.get(split, ())))
+        return [name for name in self.names if video_key(name) in keys]
+
+    def select(self, split: str) -> Self:
+        """Keep `all`, a standard split, or videos by name, number or range, as in `1,49-80`."""
+        if split == "all":
+            return self
+        if split in self.dataset.splits:
+            names, expected = self.members(split), len(self.dataset.splits[split])
+            if not names:
+                raise SurgscribeError(
+                    f"{self.root} holds no video of the {split} split, only "
+                    f"{name_some(self.names)}. Name videos that are there, or `all`."
+                )
+            if len(names) < expected:
+                logger.warning(
+                    "Only %d of the %d videos of the %s split are here: %s.",
+                    *(len(names), expected, split, name_some(names)),
+                )
+        else:
+            names = [name for part in split.split(",") for name in self._named(part.strip())]
+        return replace(self.keep(names), split=split)
+
+    def select_test(self, split: str | None) -> Self:
+        """As `select`, but by default the test split, or every video where none of it is here."""
+        if split is None and not self.members("test"):
+            if self.dataset.splits:
+                logger.warning("No video of the test split is here, so all videos are used.")
+            return self
+        return self.select(split or "test")
+
+    def keep(self, names: Collection[str]) -> Self:
+        return replace(self, videos=[video for video in self.videos if video.name in names])
+
+    def sampled(self) -> Self:
+        """Thin labels that are denser than the rate at which frames are scored."""
+        videos = []
+        for video in self.videos:
+            slots = np.floor(self.times(video) * self.dataset.fps + 1e-6)
+            videos.append(video[np.flatnonzero(np.diff(slots, prepend=-np.inf))])
+        return replace(self, videos=videos)
+
+    def without(self, classes: Iterable[str]) -> Self:
+        """Drop classes, and in a single-label task the frames that have them."""
+        known = {column_key(name): index for index, name in enumerate(self.task.classes)}
+        kept = np.ones(len(self.task.classes), dtype=bool)
+        for name in classes:
+            if column_key(name) not in known:
+                raise SurgscribeError(f"Unknown class {name!r}. {suggest(name, self.task.classes)}")
+            kept[known[column_key(name)]] = False
+        if not kept.any():
+            raise SurgscribeError("Every class is ignored, so nothing is left to recognise.")
+        if self.task.multi_label:
+            videos = [replace(video, labels=video.labels[:, kept]) for video in self.videos]
+        else:
+            rows = (video[kept[video.labels]] for video in self.videos)
+            videos = [replace(v, labels=(kept.cumsum() - 1)[v.labels]) for v in rows if len(v)]
+        names = tuple(name for name, keep in zip(self.task.classes, kept, strict=True) if keep)
+        ignored = {at: name for at, name in enumerate(self.task.classes) if not kept[at]}
+        return replace(self, task=replace(self.task, classes=names), videos=videos, ignored=ignored)
+
+    def _named(self, part: str) -> list[str]:
+        names = [name for name in self.names if video_key(name) == video_key(part)]
+        if span := re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", part):
+            low, high = int(span[1]), int(span[2] or span[1])
+            numbered = ((name, re.search(r"\d{1,9}", name)) for name in self.names)
+            in_span = [name for name, found in numbered if found and low <= int(found[0]) <= high]
+            names = [part] if part in self.names else in_span
+        if not names:
+            choices = ["all", *self.dataset.splits, *self.names]
+            raise SurgscribeError(
+                f"{self.root} has no split or video {part!r}. {suggest(part, choices)}"
+            )
+        return names
+
+
+def video_key(name: str) -> str:
+    """What the names that tools give to one video share: `video06`, `VID6` and `06` are `6`."""
+    words = re.findall(r"\d+|[^\W\d_]+", name.casefold())
+    if len(words) > 1 and words[0] in ("video", "vid", "label") and words[1].isdigit():
+        del words[0]
+    return ".".join(word.lstrip("0") or "0" for word in words) or name
+
+
+def in_order(videos: Iterable[LabelledVideo], source: Path) -> list[LabelledVideo]:
+    """Sort videos by name, and refuse two sets of labels for one video."""
+    by_key: dict[str, LabelledVideo] = {}
+    for video in sorted(videos, key=lambda video: natural_order(video.name)):
+        if (other := by_key.setdefault(video_key(video.name), video)) is not video:
+            raise SurgscribeError(
+                f"{source} has labels for both {other.name!r} and {video.name!r}, which name the "
+                "same video. Remove or rename one."
+            )
+    return list(by_key.values())
+
+
+def labelled_video(name: str, frames: Any, labels: NDArray[Any], source: object) -> LabelledVideo:
+    """Put rows in the order of their frames, and refuse a frame that is labelled twice."""
+    try:
+        numbers = np.asarray(frames, dtype=np.int64)
+    except OverflowError as error:
+        raise SurgscribeError(f"{source} has a frame number past any video. Correct it.") from error
+    video = LabelledVideo(name, numbers, labels)
+    if (np.diff(numbers) <= 0).any():
+        video = video[np.argsort(numbers, kind="stable")]
+    if len(repeated := np.unique(video.frames[1:][np.diff(video.frames) == 0])):
+        raise SurgscribeError(
+            f"{source} repeats frame {name_some(repeated)} of {name}. Keep one row for each frame."
+        )
+    if len(video) and video.frames[0] < 0:
+        raise SurgscribeError(f"{source} has the negative frame {video.frames[0]}. Correct it.")
+    return video

@@ -1,0 +1,143 @@
+"""What a data set holds, what it lacks, and what looks wrong."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from surgscribe.core.errors import SurgscribeError, name_some
+from surgscribe.core.table import Table
+from surgscribe.datasets.labels.footage import find_footage, place_frames
+from surgscribe.datasets.labels.model import LabelSet, video_key
+from surgscribe.datasets.labels.registry import read_labels, require_format
+from surgscribe.video.sources import ImageSequence, Recording
+from surgscribe.video.windows import FrameTimes
+
+
+@dataclass(frozen=True)
+class TaskSummary:
+    task: str
+    videos: int
+    frames: int
+    """Labelled frames at the rate at which they are scored."""
+    frames_by_class: dict[str, int]
+    videos_by_split: dict[str, int]
+    videos_with_footage: int
+    fingerprint: str
+
+
+@dataclass(frozen=True)
+class LabelSummary:
+    format: str
+    dataset: str
+    tasks: list[TaskSummary]
+    missing: list[str]
+    looks_wrong: list[str]
+
+    def __str__(self) -> str:
+        return str(self.table())
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def table(self) -> Table:
+        rows = [
+            [
+                *(task.task, len(task.frames_by_class), task.videos, task.videos_with_footage),
+                task.frames,
+                ", ".join(f"{count} {split}" for split, count in task.videos_by_split.items()),
+                task.fingerprint,
+            ]
+            for task in self.tasks
+        ]
+        return Table(
+            f"Labels of {self.dataset} ({self.format} format)",
+            ["task", "classes", "videos", "with footage", "frames", "splits", "fingerprint"],
+            rows,
+            [f"Missing: {note}" for note in self.missing]
+            + [f"Looks wrong: {note}" for note in self.looks_wrong],
+        )
+
+
+def summarise_labels(root: Path | str, footage: Path | str | None = None) -> LabelSummary:
+    """Read every task at `root`. Video files are found, but not opened."""
+    found = require_format(Path(root))
+    dataset, tasks = Path(root).name, []
+    missing: list[str] = []
+    wrong: list[str] = []
+    for name in found.tasks:
+        try:
+            labels = read_labels(root, name, footage=footage).sampled()
+            recordings = find_footage(labels)
+        except SurgscribeError as error:
+            if name == found.tasks[-1] and not tasks:
+                raise
+            wrong.append(str(error))
+            continue
+        dataset = labels.dataset.name
+        tasks.append(summary := _summarise(labels, len(recordings)))
+        missing += _missing(labels, recordings, summary)
+        wrong += [*labels.problems, *_suspicious(labels)]
+    return LabelSummary(
+        found.format, dataset, tasks, *([*dict.fromkeys(n)] for n in (missing, wrong))
+    )
+
+
+def _summarise(labels: LabelSet, with_footage: int) -> TaskSummary:
+    task = labels.task
+    values = np.concatenate([video.labels for video in labels.videos])
+    counts = (
+        values.sum(axis=0) if task.multi_label else np.bincount(values, None, len(task.classes))
+    )
+    splits = {split: len(labels.members(split)) for split in _main_splits(labels)}
+    by_class = dict(zip(task.classes, counts.tolist(), strict=True))
+    return TaskSummary(
+        task.name,
+        len(labels.videos),
+        len(values),
+        by_class,
+        splits,
+        with_footage,
+        labels.fingerprint,
+    )
+
+
+def _main_splits(labels: LabelSet) -> list[str]:
+    return [split for split in ("train", "val", "test") if split in labels.dataset.splits]
+
+
+def _missing(labels: LabelSet, recordings: dict[str, Recording], found: TaskSummary) -> list[str]:
+    notes = []
+    here = set(map(video_key, labels.names))
+    for split in _main_splits(labels):
+        if absent := [name for name in labels.dataset.splits[split] if video_key(name) not in here]:
+            notes.append(f"labels for {name_some(absent)} of the {split} split.")
+    if absent := [name for name in labels.names if name not in recordings]:
+        notes.append(f"a video file or images for {name_some(absent)}.")
+    lacking = {}
+    for video in labels.videos:
+        if isinstance(images := recordings.get(video.name), ImageSequence):
+            *_, shown = place_frames(labels, video, FrameTimes(video.name, np.array(images.times)))
+            lacking[video.name] = int((~shown).sum())
+    if total := sum(lacking.values()):
+        where = name_some(name for name, count in lacking.items() if count)
+        notes.append(f"images for {total} labelled frames of {where}.")
+    if unseen := [name for name, count in found.frames_by_class.items() if not count]:
+        notes.append(f"any example of the {found.task} {name_some(map(repr, unseen), 3)}.")
+    return notes
+
+
+def _suspicious(labels: LabelSet) -> list[str]:
+    notes = []
+    if shared := [name for name in labels.members("train") if name in labels.members("test")]:
+        notes.append(f"{name_some(shared)} in both the train and the test split.")
+    first_with: dict[bytes, str] = {}
+    for video in labels.videos:
+        # Short videos can agree by chance.
+        content = video.frames.tobytes() + video.labels.tobytes()
+        if len(video) > 100 and first_with.setdefault(content, video.name) != video.name:
+            notes.append(f"{first_with[content]} and {video.name} have the very same labels.")
+    if labels.task.multi_label and (empty := [v.name for v in labels.videos if not v.labels.any()]):
+        notes.append(f"no frame of {name_some(empty)} has any {labels.task.name}.")
+    return notes

@@ -1,0 +1,109 @@
+"""Logistic regression on standardised features, for one class a frame or many.
+
+The objective is scikit-learn's. Solving it in the features' principal axes, scaled by their
+curvature, takes far fewer steps, and all classes of a multi-label task share each step.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surgscribe.encoders.cache import Vectors
+
+_RULED_OUT = 40.0
+"""The logit, up or down, of a class that training shows always or never."""
+_ROWS_FOR_AXES = 10_000
+
+
+class Linear(NamedTuple):
+    """Logits are `features @ weights + bias`, on features as they come from the encoder."""
+
+    weights: Vectors
+    bias: Vectors
+
+    def probabilities(self, features: Vectors, multi_label: bool) -> NDArray[np.float64]:
+        logits = (features @ self.weights + self.bias).astype(np.float64)
+        return _link(logits, multi_label)[0]
+
+
+class LogisticProblem:
+    """Training data, prepared once for fits at any strength of regularisation."""
+
+    def __init__(self, features: Vectors, labels: NDArray[Any], classes: int) -> None:
+        self._multi_label = labels.ndim == 2
+        present = labels if self._multi_label else labels[:, None] == np.arange(classes)
+        self._always = present.all(axis=0)
+        self._learnable = present.any(axis=0) & ~self._always
+        self._targets = present[:, self._learnable].astype(np.float32)
+        self._mean = features.mean(axis=0, dtype=np.float64).astype(np.float32)
+        self._features = features - self._mean
+        spread = np.sqrt(np.einsum("ij,ij->j", self._features, self._features) / len(features))
+        self._spread = np.where(spread > 1e-6 * np.abs(self._mean), spread, np.float32(1))
+        self._features /= self._spread
+        sample = self._features[:: -(-len(features) // _ROWS_FOR_AXES)]
+        variances, self._axes = np.linalg.eigh(sample.T @ sample / len(sample))
+        self._variances = np.maximum(variances, 0)
+        self._last: NDArray[np.float64] | None = None
+
+    def fit(self, c: float, balanced: bool = False) -> Linear:
+        """Minimise `c` times the summed loss plus half the squared weights.
+
+        `balanced` weights each frame so that all classes count equally. Each fit starts from the
+        one before, so a rising series of `c` is quick.
+        """
+        weights = np.zeros((len(self._mean), len(self._always)), np.float32)
+        bias = np.where(self._always, _RULED_OUT, -_RULED_OUT).astype(np.float32)
+        if self._learnable.any():
+            self._last = solution = self._solve(c, balanced)
+            learned = self._axes @ solution[:-1] / self._spread[:, None]
+            weights[:, self._learnable] = learned
+            bias[self._learnable] = solution[-1] - self._mean @ learned
+        return Linear(weights, bias)
+
+    def _solve(self, c: float, balanced: bool) -> NDArray[np.float64]:
+        """The weights along the principal axes, and under them the bias."""
+        from scipy.optimize import minimize
+
+        features, targets = self._features, self._targets
+        rows, classes = targets.shape
+        share = np.full(rows, 1 / rows, np.float32)
+        if balanced:
+            share = targets @ (1 / (classes * targets.sum(axis=0)))
+        prior = share @ targets
+        penalty = 1 / (c * rows)
+        curvature = np.outer([*self._variances, 1], prior * (1 - prior))
+        curvature[:-1] += penalty
+        scale = 1 / np.sqrt(curvature)
+
+        def objective(scaled: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+            solution = (scaled.reshape(scale.shape) * scale).astype(np.float32)
+            along = solution[:-1]
+            logits = features @ (self._axes @ along) + solution[-1]
+            probabilities, normaliser = _link(logits, self._multi_label)
+            losses = normaliser - np.einsum("ij,ij->i", logits, targets)
+            errors = (probabilities - targets) * share[:, None]
+            slope = self._axes.T @ (errors.T @ features).T + penalty * along
+            loss = np.sum(losses * share, dtype=float) + penalty / 2 * np.sum(along**2, dtype=float)
+            return float(loss), (np.vstack([slope, errors.sum(axis=0)]) * scale).ravel()
+
+        if (start := self._last) is None:
+            start = np.zeros(scale.shape)
+            start[-1] = np.log(prior / (1 - prior) if self._multi_label else prior)
+        options = {"maxiter": 500, "gtol": 1e-5, "ftol": 1e-7}
+        found = minimize(
+            objective, (start / scale).ravel(), jac=True, method="L-BFGS-B", options=options
+        )
+        return np.asarray(found.x.reshape(scale.shape) * scale)
+
+
+def _link(logits: NDArray[Any], multi_label: bool) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Probabilities, and each row's log of the normaliser."""
+    if multi_label:
+        small = np.exp(-np.abs(logits))
+        softplus = np.maximum(logits, 0) + np.log1p(small)
+        return np.where(logits > 0, 1, small) / (1 + small), softplus.sum(axis=1)
+    top = logits.max(axis=1, keepdims=True)
+    powers = np.exp(logits - top)
+    total = powers.sum(axis=1, keepdims=True)
+    return powers / total, (np.log(total) + top)[:, 0]

@@ -1,0 +1,132 @@
+"""A fitted linear probe: complete by itself, and ready for recordings that have no labels."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field
+from safetensors import SafetensorError
+from safetensors import numpy as tensors
+
+from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.reading import read_bytes
+from surgscribe.core.version import __version__
+from surgscribe.core.writing import staged_folder, write_text
+from surgscribe.encoders import POOLING, Encoder, embed_windows, load_encoder
+from surgscribe.encoders.cache import Vectors
+from surgscribe.encoders.footage import open_footage
+from surgscribe.encoders.precomputed import PrecomputedEncoder
+from surgscribe.recognition.fitting import Choice
+from surgscribe.recognition.logistic import Linear
+from surgscribe.recognition.stored import PROBE_FILE, check_folder, read_document
+from surgscribe.scoring.workflow import Task
+from surgscribe.video.decoding import sample_times
+from surgscribe.video.sources import Recording
+from surgscribe.video.windows import MAX_WINDOW
+
+_WEIGHTS_FILE = "weights.safetensors"
+
+
+class ProbeCard(BaseModel):
+    """All that a probe is, apart from its weights."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    format_version: Literal[1] = 1
+    version: str = __version__
+    task: Task
+    encoder: str
+    """What `load_encoder` takes. The encoder brings its own preprocessing."""
+    encoder_key: str
+    precision: str
+    window: int = Field(ge=1, le=MAX_WINDOW)
+    fps: float = Field(gt=0, le=1000)
+    """The rate of a window's frames."""
+    pooling: str = POOLING
+    choice: Choice
+    dataset: str
+    data: str
+    """The fingerprint of the training labels."""
+    training_videos: tuple[str, ...]
+
+
+class Recognised(NamedTuple):
+    times: NDArray[np.float64]
+    probabilities: NDArray[np.float64]
+    """Times by classes."""
+    labels: list[tuple[str, ...]]
+    """At each time the likeliest class or, in a multi-label task, those above the threshold."""
+
+
+@dataclass(frozen=True)
+class Probe:
+    card: ProbeCard
+    linear: Linear
+
+    @property
+    def task(self) -> Task:
+        return self.card.task
+
+    def probabilities(self, features: Vectors) -> NDArray[np.float64]:
+        """Each class's probability for rows of `embed_windows`."""
+        if features.shape[1] != len(self.linear.weights):
+            raise SurgscribeError(
+                f"This probe takes {len(self.linear.weights)} features from {self.card.encoder}, "
+                f"but was given {features.shape[1]}. Use the encoder that it was fitted on."
+            )
+        return self.linear.probabilities(features, self.task.multi_label)
+
+    def load_encoder(self, device: str | None = None) -> Encoder:
+        """The encoder that this probe was fitted on, refused if it has changed since."""
+        card = self.card
+        encoder = load_encoder(card.encoder, device=device, precision=card.precision)
+        # A folder of precomputed embeddings changes with every recording that is added to it.
+        if encoder.key != card.encoder_key and not isinstance(encoder, PrecomputedEncoder):
+            raise SurgscribeError(
+                f"The weights or preprocessing of {card.encoder} have changed since this probe "
+                "was fitted. Restore that version, or fit the probe again."
+            )
+        return encoder
+
+    def recognise(
+        self, recording: Recording, *, fps: float | None = None, encoder: Encoder | None = None
+    ) -> Recognised:
+        """Label every image of a sequence, or a video `fps` times a second (default: as fitted)."""
+        card, encoder = self.card, encoder or self.load_encoder()
+        if isinstance(encoder, PrecomputedEncoder):
+            frames, _ = encoder.frames_of(recording.name)
+        else:
+            frames = open_footage(recording).times
+        times = frames.starts if frames.end is None else sample_times(frames.end, fps or card.fps)
+        windows = embed_windows(encoder, recording, times, [card.window], spacing=1 / card.fps)
+        probabilities = self.probabilities(windows[card.window])
+        if self.task.multi_label:
+            chosen = [np.flatnonzero(row >= card.choice.threshold) for row in probabilities]
+        else:
+            chosen = list(probabilities.argmax(axis=1, keepdims=True))
+        labels = [tuple(self.task.classes[index] for index in row) for row in chosen]
+        return Recognised(times, probabilities, labels)
+
+    def save(self, folder: Path | str, force: bool = False) -> None:
+        check_folder(folder := Path(folder), PROBE_FILE, force)
+        with staged_folder(folder, PROBE_FILE) as staged:
+            fields = self.card.model_dump(mode="json") | {"choice": self.card.choice._asdict()}
+            write_text(staged / PROBE_FILE, json.dumps(fields, indent=1) + "\n")
+            (staged / _WEIGHTS_FILE).write_bytes(tensors.save(self.linear._asdict()))
+
+    @classmethod
+    def load(cls, folder: Path | str) -> Self:
+        path, weights = Path(folder, PROBE_FILE), Path(folder, _WEIGHTS_FILE)
+        remedy = "Copy the whole folder again, or fit the probe anew."
+        card = read_document(path, ProbeCard, "a probe", remedy)
+        try:
+            linear = Linear(**tensors.load(read_bytes(weights)))
+        except (SafetensorError, TypeError, KeyError) as error:
+            raise SurgscribeError(f"{weights} is damaged ({error}). {remedy}") from error
+        fits = linear.weights.shape[1:] == linear.bias.shape == (len(card.task.classes),)
+        if not fits or not all(np.isfinite(array).all() for array in linear):
+            raise SurgscribeError(f"{weights} does not belong to {path}. {remedy}")
+        return cls(card, linear)

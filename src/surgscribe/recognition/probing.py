@@ -1,0 +1,153 @@
+"""Evaluate linear probes on frozen embeddings, with more or less training data."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.progress import progress_bar
+from surgscribe.datasets.labels import LabelSet
+from surgscribe.encoders import POOLING, Encoder, load_encoder
+from surgscribe.encoders.registry import ENCODERS
+from surgscribe.recognition import partitions
+from surgscribe.recognition.features import embed_labelled
+from surgscribe.recognition.fitting import Choice, Examples, answer, fit_classifier
+from surgscribe.recognition.logistic import Linear
+from surgscribe.recognition.partitions import Partition
+from surgscribe.recognition.probe import Probe, ProbeCard
+from surgscribe.recognition.results import Result, Run
+from surgscribe.scoring.workflow import Task
+
+WINDOW = 32
+SEEDS = 5
+
+
+@dataclass
+class _Fits:
+    """Classifiers by the videos that they learn from, so that equal draws are fitted once."""
+
+    task: Task
+    done: dict[tuple[str, ...], tuple[Linear, Choice]] = field(default_factory=dict)
+
+    def on(self, videos: Mapping[str, Examples]) -> tuple[Linear, Choice]:
+        if (key := tuple(videos)) not in self.done:
+            self.done[key] = fit_classifier(self.task, list(videos.values()))
+        return self.done[key]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProbeResult(Result):
+    fit_probe: Callable[[], Probe]
+    """The probe on all training videos; after leaving videos out in turn, on every video."""
+
+
+def evaluate_probe(
+    labels: LabelSet,
+    encoder: Encoder | str,
+    *,
+    split: str | None = None,
+    train_on: str | None = None,
+    leave_one_out: bool = False,
+    window: int = WINDOW,
+    percents: Sequence[int] = (),
+    shots: Sequence[int] = (),
+    seeds: int = SEEDS,
+    null_triplets: bool = True,
+) -> ProbeResult:
+    """Train on each share of the training videos, and on each number of examples a class.
+
+    The default is all training videos of the standard split. With `leave_one_out`, `split="all"`
+    or too few videos for that split, each video is tested by a probe trained on the others.
+    """
+    if seeds < 1 or any(not 0 < n <= 100 for n in percents) or any(n < 1 for n in shots):
+        raise SurgscribeError("Give percentages from 1 to 100, and at least one shot and one seed.")
+    settings = [("shots", count) for count in sorted(set(shots))]
+    settings += [("percent", share) for share in sorted(set(percents)) or [100] * (not shots)]
+    test, train = partitions.choose_sides(labels, split, train_on, leave_one_out)
+    if train is not None and not train.videos:
+        raise SurgscribeError(f"{labels.root} has no video left to train on. Choose --train-on.")
+    encoder = load_encoder(encoder) if isinstance(encoder, str) else encoder
+    test, examples = _embed(test, encoder, window)
+    if train is None:
+        train, training, folds = test, examples, partitions.left_out_in_turn(test)
+    else:
+        train, training = _embed(replace(train, problems=()), encoder, window)
+        folds = [Partition(train.names, test.names)]
+    examples = examples | training
+    for fold in folds:
+        partitions.refuse_copies(fold, examples)
+
+    protocol = train.fingerprint if len(folds) == 1 else f"left-out-{len(folds)}-fold"
+    shared = {"encoder": encoder.name, "weights": encoder.key, "train": protocol}
+    shared |= {"fps": f"{labels.dataset.fps:g}", "pooling": POOLING, "probe": "logistic"}
+    fits, runs = _Fits(labels.task), []
+    draws = {setting: 1 if setting == ("percent", 100) else seeds for setting in settings}
+    with progress_bar("Fitting probes", sum(draws.values()) * len(folds)) as advance:
+        for (kind, amount), count in draws.items():
+            predictions: list[dict[str, NDArray[Any]]] = [{} for _ in range(count)]
+            records = []
+            for seed, answers in enumerate(predictions):
+                for fold in folds:
+                    pool = {name: examples[name] for name in fold.train}
+                    if kind == "percent":
+                        linear, choice = fits.on(
+                            seen := partitions.share_of_videos(pool, amount, seed)
+                        )
+                    else:
+                        seen = partitions.examples_of_each_class(pool, amount, seed)
+                        linear, choice = fit_classifier(labels.task, list(seen.values()))
+                    for name in fold.test:
+                        answers[name] = answer(labels.task, linear, examples[name].features)
+                    records.append(_record(seed, seen, fold, choice))
+                    advance(1)
+            signed = shared | {"seeds": f"0-{count - 1}" if count > 1 else "0"}
+            setting = {"window": window, kind: amount}
+            run = Run.scored(test, setting, predictions, signed, null_triplets=null_triplets)
+            runs.append(replace(run, details={"seeds": count, "fits": records}))
+
+    def fit_probe() -> Probe:
+        linear, choice = fits.on(training)
+        return Probe(_card(train, encoder, window, choice), linear)
+
+    return ProbeResult("probe", encoder.name, test, runs, len(runs) - 1, fit_probe=fit_probe)
+
+
+def _embed(labels: LabelSet, encoder: Encoder, window: int) -> tuple[LabelSet, dict[str, Examples]]:
+    embedded = list(embed_labelled(labels, encoder, [window]))
+    examples = {video.name: Examples(rows[window], video.labels) for video, rows in embedded}
+    return replace(labels, videos=[video for video, _ in embedded]), examples
+
+
+def _record(
+    seed: int, seen: Mapping[str, Examples], fold: Partition, choice: Choice
+) -> dict[str, Any]:
+    frames = sum(len(video.labels) for video in seen.values())
+    return {
+        "seed": seed,
+        "train": list(seen),
+        "frames": frames,
+        "test": fold.test,
+    } | choice._asdict()
+
+
+def _card(train: LabelSet, encoder: Encoder, window: int, choice: Choice) -> ProbeCard:
+    # A model's folder must be found again from any working directory.
+    name = encoder.name
+    kind, colon, argument = ("", "", name) if Path(name).exists() else name.partition(":")
+    if argument and (kind or name not in ENCODERS) and Path(argument).expanduser().exists():
+        name = f"{kind}{colon}{Path(argument).expanduser().resolve()}"
+    return ProbeCard(
+        task=train.task,
+        encoder=name,
+        encoder_key=encoder.key,
+        precision=encoder.precision,
+        window=window,
+        fps=train.dataset.fps,
+        choice=choice,
+        dataset=train.dataset.name,
+        data=train.fingerprint,
+        training_videos=tuple(train.names),
+    )
