@@ -19,16 +19,20 @@ def tokenize(captions):
     return PTBTokenizer().tokenize(wrapped)
 
 
-def score(predictions, references, meteor=True):
-    """For tokenised captions, each metric's total and its value on each frame."""
+def score(predictions, references, meteor=None):
+    """For tokenised captions, each metric's total and its value on each frame.
+
+    METEOR is included if `meteor` is a `Meteor`, whose Java process is slow to start.
+    """
     totals, frames = Bleu().compute_score(references, predictions, verbose=0)
     results = {f"bleu{order + 1}": (totals[order], frames[order]) for order in range(4)}
-    scorers = {"rouge_l": Rouge, "cider_d": Cider} | ({"meteor": Meteor} if meteor else {})
-    for name, scorer in scorers.items():
-        results[name] = scorer().compute_score(references, predictions)
+    for name, scorer in {"rouge_l": Rouge(), "cider_d": Cider(), "meteor": meteor}.items():
+        if scorer:
+            results[name] = scorer.compute_score(references, predictions)
     return results
 
 
 if __name__ == "__main__":
     sides = (tokenize(json.loads(Path(path).read_bytes())) for path in sys.argv[1:])
-    print(json.dumps({name: total for name, (total, _) in score(*sides).items()}))
+    results = score(*sides, Meteor())
+    print(json.dumps({name: total for name, (total, _) in results.items()}))

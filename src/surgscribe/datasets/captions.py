@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -119,6 +120,8 @@ def _sheet_records(path: Path, role: Role) -> Iterator[Record]:
         raise SurgscribeError(
             f"{path} has no column of captions. Start it with a header such as id,caption."
         )
+    for name in filter(column_key, sheet.header):
+        sheet.find(name)  # Refuses two columns of one name, of which a dict would keep the last.
     for line, row in zip(sheet.lines, sheet.rows, strict=True):
         yield f"{path}, line {line}", dict(zip(sheet.header, row, strict=True))
 
@@ -142,17 +145,19 @@ def _id(name: str, value: Any, video: str | None, source: str) -> str:
 
 
 def _texts(fields: Mapping[str, Any], role: Role, source: str) -> list[str]:
-    """The captions of an entry: under one name, its plural, or that name with numbers."""
+    if not (names := _text_fields(tuple(fields), role)):
+        raise SurgscribeError(f"{source} has no caption. Add the field 'caption'.")
+    filled = [fields[name] for name in names if fields[name] != ""] or [""]
+    return [text for value in filled for text in _strings(value, source)]
+
+
+@lru_cache(maxsize=64)
+def _text_fields(names: tuple[str, ...], role: Role) -> list[str]:
+    """The fields that hold captions: one name, its plural, or that name with numbers."""
     for wanted in (*_TEXTS[role], *_EITHER_TEXT):
-        values = [
-            value
-            for name, value in fields.items()
-            if name.startswith(wanted) and re.fullmatch(r"s?|\d+", name[len(wanted) :])
-        ]
-        if values:
-            filled = [value for value in values if value != ""] or [""]
-            return [text for value in filled for text in _strings(value, source)]
-    raise SurgscribeError(f"{source} has no caption. Add the field 'caption'.")
+        if found := [name for name in names if re.fullmatch(rf"{wanted}(s?|\d+)", name)]:
+            return found
+    return []
 
 
 def _strings(value: Any, source: str) -> list[str]:

@@ -19,8 +19,6 @@ from surgscribe.scoring.counts import Counts
 RESAMPLES = 10_000
 MAX_RESAMPLES = 1_000_000
 ALPHA = 0.05
-ENOUGH_VIDEOS = 6
-"""With fewer, a method that wins on every video could do so by chance more than 5% of the time."""
 
 _BATCH_VALUES = 1 << 20
 _ROUNDING = 1e-12
@@ -129,6 +127,17 @@ def compare_methods(
         adjusted = holm([test.p for test in family])
         results += [replace(test, p_holm=p) for test, p in zip(family, adjusted, strict=True)]
     return results
+
+
+def videos_needed(comparisons: int = 1) -> int:
+    """The fewest videos on which a difference can be significant after Holm's adjustment.
+
+    With fewer, a method could win on every video by chance too often.
+    """
+    return math.floor(math.log2(max(comparisons, 1) / ALPHA)) + 2
+
+
+ENOUGH_VIDEOS = videos_needed()
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -45,8 +45,9 @@ def pair(
 
 def as_texts(value: object, source: str) -> list[str]:
     """One caption or several, as a list."""
-    several = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
-    texts: list[Any] = list(value) if several else [value]  # type: ignore[call-overload]
+    if isinstance(value, str):
+        return [value]
+    texts = list(value) if isinstance(value, Iterable) and not isinstance(value, Mapping) else []
     if not texts or not all(isinstance(text, str) for text in texts):
         raise SurgscribeError(f"{source} is {value!r:.60}. Give a string, or a list of strings.")
     return texts

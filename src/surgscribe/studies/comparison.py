@@ -9,7 +9,7 @@ from typing import Any
 from surgscribe.core.errors import SurgscribeError, look_up, name_some
 from surgscribe.core.signature import sign
 from surgscribe.core.table import Cell, Spread, Table, show_tables
-from surgscribe.scoring.bootstrap import ENOUGH_VIDEOS, RESAMPLES, Difference, compare_methods
+from surgscribe.scoring.bootstrap import RESAMPLES, Difference, compare_methods, videos_needed
 from surgscribe.scoring.captions import CaptionScores
 from surgscribe.scoring.metrics import ERRORS, FACTUAL, LANGUAGE, METRICS
 
@@ -83,7 +83,7 @@ class Comparison:
             "inputs": self.settings["inputs"],
             "frames": self.settings["frames"],
             "videos": self.videos,
-            "enough_videos": (self.videos or 0) >= ENOUGH_VIDEOS,
+            "enough_videos": (self.videos or 0) >= videos_needed(len(self.methods) - 1),
             "methods": {
                 method: {
                     "seeds": [run.settings.get("seed") for run in runs],
@@ -197,7 +197,7 @@ def compare_scores(
             "say which with --inputs."
         )
     if over_frames:
-        notes.append(_video_note(video_count))
+        notes.append(_video_note(video_count, videos_needed(len(methods) - 1)))
     return Comparison(ranked, chosen, over_frames, over_videos, video_count, settings, notes)
 
 
@@ -238,14 +238,14 @@ def _run_notes(methods: Mapping[str, Sequence[CaptionScores]]) -> list[str]:
     ]
 
 
-def _video_note(videos: int | None) -> str:
+def _video_note(videos: int | None, needed: int) -> str:
     caution = "The test over frames treats them as independent, which frames of a video are not."
     if videos is None:
         return f"{caution} For a test over videos, give frames a sequence, or ids like case1/0042."
-    if videos < ENOUGH_VIDEOS:
+    if videos < needed:
         return (
             f"Too few videos to conclude anything about new ones: there are {videos}, and "
-            f"p < 0.05 takes at least {ENOUGH_VIDEOS}. {caution}"
+            f"p < 0.05 takes at least {needed}. {caution}"
         )
     return f"{caution} Go by the test over the {videos} videos."
 

@@ -1,17 +1,20 @@
 """What predictions are judged against: a file of captions, or a data set with its annotations."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.reading import read_json_lines
 from surgscribe.core.scene import Scene
 from surgscribe.core.vocabulary import BUILT_IN, Vocabulary, load_vocabulary
-from surgscribe.datasets.captions import CaptionFile, read_captions
-from surgscribe.datasets.scenes import SceneSet, holds_scenes, read_scenes
+from surgscribe.datasets.captions import JSON_LINES_SUFFIXES, CaptionFile, read_captions
 from surgscribe.scoring.pairing import require_same_ids
 
-References = CaptionFile | SceneSet
+if TYPE_CHECKING:
+    from surgscribe.datasets.scenes import SceneSet
 
 
 @dataclass
@@ -26,18 +29,26 @@ class Frames:
     instruments: list[list[str]] | None = None
     settings: dict[str, object] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    training_captions: list[str] = field(default_factory=list)
 
 
-def read_references(path: str | Path, vocabulary: str | Path | None = None) -> References:
+def read_references(
+    path: str | Path, vocabulary: str | Path | None = None
+) -> CaptionFile | SceneSet:
     path = Path(path)
-    if path.is_dir() or (holds_scenes(path) and _is_annotated(path)):
+    if path.is_dir() or (path.suffix.lower() in JSON_LINES_SUFFIXES and _is_annotated(path)):
+        # The data sets' readers are slow to import, and a file of captions needs none of them.
+        from surgscribe.datasets.scenes import read_scenes
+
         return read_scenes(path, vocabulary=vocabulary)
     return read_captions(path, "references")
 
 
-def match_frames(run: CaptionFile, references: References, split: str | None = None) -> Frames:
+def match_frames(
+    run: CaptionFile, references: CaptionFile | SceneSet, split: str | None = None
+) -> Frames:
     """Find the references of a run's frames. Ids that do not correspond are an error."""
-    if isinstance(references, SceneSet):
+    if not isinstance(references, CaptionFile):
         return _match_scenes(run, references, split)
     if split is not None:
         raise SurgscribeError("--split needs a data set as the references, not a file of captions.")
@@ -83,8 +94,8 @@ def _pair_by_position(run: CaptionFile, references: CaptionFile) -> tuple[list[s
         ours.pop()
     if len(ours) != len(theirs):
         raise SurgscribeError(
-            f"There are {len(ours)} predictions but {len(theirs)} references, counting blank lines. "
-            "Give one line for each frame in both files, or give both files ids."
+            f"There are {len(ours)} predictions but {len(theirs)} references, counting blank "
+            "lines. Give one line for each frame in both files, or give both files ids."
         )
     pairs = [
         (our, their)
@@ -99,12 +110,12 @@ def _match_scenes(run: CaptionFile, data: SceneSet, split: str | None) -> Frames
     if not run.has_ids:
         raise SurgscribeError(
             f"Captions without ids cannot be paired with a data set. Add ids, such as "
-            f"{name_some(known, most=1)}, or give a file of references in the same order."
+            f"{data.scenes[0].id}, or give a file of references in the same order."
         )
     if unknown := [repr(id) for id in run.captions if id not in known]:
         raise SurgscribeError(
             f"The data set has no frames {name_some(unknown)}. Use its ids, such as "
-            f"{name_some(known, most=1)}, or give a file of references with these ids."
+            f"{data.scenes[0].id}, or give a file of references with these ids."
         )
     predicted = [known[id] for id in run.captions if known[id].caption is not None]
     if not predicted:
@@ -140,6 +151,9 @@ def _match_scenes(run: CaptionFile, data: SceneSet, split: str | None) -> Frames
             "captions": "generated" if data.captions_generated else None,
         },
         notes=notes,
+        training_captions=[
+            caption for id in data.splits.get("train", ()) if (caption := known[id].caption)
+        ],
     )
 
 

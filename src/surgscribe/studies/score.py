@@ -1,16 +1,23 @@
 """Score a file of predicted captions."""
 
+from __future__ import annotations
+
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
+from textwrap import shorten
+from typing import TYPE_CHECKING
 
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.datasets.captions import CaptionFile, read_captions
-from surgscribe.datasets.scenes import SceneSet
 from surgscribe.scoring.captions import CaptionScores, score_captions
-from surgscribe.studies.references import Frames, References, match_frames, read_references
+from surgscribe.studies.references import Frames, match_frames, read_references
+
+if TYPE_CHECKING:
+    from surgscribe.datasets.scenes import SceneSet
 
 RUN_FIELDS = ("model", "inputs", "encoder", "seed")
 # Where no caption is this common, always answering one scores too little to be worth showing.
@@ -42,7 +49,7 @@ def score_files(
 
 def score_run(
     run: CaptionFile,
-    references: References,
+    references: CaptionFile | SceneSet,
     metrics: Iterable[str] | str | None = None,
     *,
     split: str | None = None,
@@ -70,18 +77,19 @@ def score_run(
     videos = _videos(frames)
     held_out, warnings = _held_out(frames, videos)
     notes = [*warnings, *frames.notes, *scores.notes]
-    if floor and (commonest := _commonest(frames.references)):
+    if floor and (commonest := _commonest(frames)):
         scores = replace(scores, floor=dict(score(dict.fromkeys(frames.references, commonest))))
-        notes.append(f"The floor always answers the commonest reference: {commonest[:100]!r}.")
+        source = "training caption" if frames.training_captions else "reference"
+        notes.append(f"The floor always answers the commonest {source}: {shorten(commonest, 160)}")
     described = {name: run.run.get(name) for name in RUN_FIELDS}
     settings = {**frames.settings, **described, "held_out": held_out, **scores.settings}
     return replace(scores, settings=settings, notes=notes, videos=videos)
 
 
-def _all_captions(references: References) -> list[list[str]]:
-    if isinstance(references, SceneSet):
-        return [[scene.caption] for scene in references.scenes if scene.caption is not None]
-    return list(references.captions.values())
+def _all_captions(references: CaptionFile | SceneSet) -> list[list[str]]:
+    if isinstance(references, CaptionFile):
+        return list(references.captions.values())
+    return [[scene.caption] for scene in references.scenes if scene.caption is not None]
 
 
 def _videos(frames: Frames) -> list[str] | None:
@@ -102,7 +110,7 @@ def _held_out(frames: Frames, videos: list[str] | None) -> tuple[str | None, lis
     ]
 
 
-def _commonest(references: Mapping[str, list[str]]) -> str | None:
-    tally = Counter(text.strip() for texts in references.values() for text in texts)
+def _commonest(frames: Frames) -> str | None:
+    tally = Counter(map(str.strip, frames.training_captions or chain(*frames.references.values())))
     text, times = min(tally.items(), key=lambda item: (-item[1], item[0]))
-    return text if times > max(1, _FLOOR_SHARE * len(references)) else None
+    return text if times > max(1, _FLOOR_SHARE * tally.total()) else None

@@ -12,6 +12,7 @@ from surgscribe.scoring.meteor.tables import Tables, phrase_key
 EXACT, STEM, SYNONYM, PARAPHRASE = range(4)
 # The table of paraphrases is read from the reference's side first, then from the prediction's.
 _REVERSED_PARAPHRASE = 4
+_MULTIPLIERS = np.array([[0x9E3779B1], [0x85EBCA6B]], np.uint32)
 
 # WordNet's rules for regular inflections. The first that gives a known word wins.
 _ENDINGS = [
@@ -64,9 +65,9 @@ class Matcher:
         self._ranks = np.pad(np.tile(ranks, 2), (len(keys) - 2 * len(ranks), 0))[order]
 
         # Few pairs of terms are linked, and a hash table turns most away without a search.
-        size = 1 << min(len(keys).bit_length() + 5, 25)
-        hashes = np.random.default_rng(0).integers(size, size=(2, len(phrases)), dtype=np.int32)
-        self._may_link = np.zeros(size, bool)
+        bits = min(len(keys).bit_length() + 5, 25)
+        hashes = (_MULTIPLIERS * np.arange(len(phrases), dtype=np.uint32)) >> (32 - bits)
+        self._may_link = np.zeros(1 << bits, bool)
         self._may_link[hashes[0, theirs] ^ hashes[1, ours]] = True
         self._their_hashes, self._our_hashes = hashes[:, self._terms]
 
@@ -105,7 +106,7 @@ class Matcher:
 def _spans(tokens: Tokens, entries: Ints, tables: Tables) -> tuple[Ints, Ints, Ints, Ints, Ints]:
     """The text, start, length and term of every span, by text; then each term's phrase or -1."""
     texts, left = tokens.places()
-    single = np.where(entries < 0, -1, find(tables.phrases, phrase_key(0 * entries - 1, entries)))
+    single = find(tables.phrases, phrase_key(np.array(-1), entries))
     longer = list(_longer_phrases(entries[tokens.ids], single[tokens.ids], left, tables))
     empty = np.zeros((3, 0), np.int64)
     firsts, lengths, phrases = np.concatenate([empty, *longer], axis=1)
