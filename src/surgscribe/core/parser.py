@@ -36,9 +36,9 @@ _UNKNOWN = "?"
 
 # A phrase with several roles ("clip", "ultrasound probe") has the digit of their bit mask.
 _I, _A, _T = "[1357]", "[2367]", "[4567]"
-_INSTRUMENTS = f"{_I}(?:&*{_I}(?!{_T}(?!{_A})))*"
+
 _STARTS_CLAUSE = f"(?:&*{_I}){{1,8}}(?:{_A}|z)|&*{_T}{_A}b"
-_SUBJECTS = re.compile(_INSTRUMENTS)
+_SUBJECTS = re.compile(f"{_I}(?:&*{_I})*")
 _PREDICATE = re.compile(
     f"&*(?:z|(?P<actions>{_A}(?:&+[2])*)"
     f"(?P<targets>{_T}(?:(?!{_STARTS_CLAUSE})&+{_T}(?!{_T}))*)?"

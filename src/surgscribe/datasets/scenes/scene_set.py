@@ -14,7 +14,7 @@ from surgscribe.core.vocabulary import Vocabulary
 
 logger = logging.getLogger(__name__)
 
-MAX_INSTRUMENTS = 256
+MAX_INSTRUMENTS = 64
 MAX_CAPTION_CHARACTERS = 2000
 
 

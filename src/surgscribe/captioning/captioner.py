@@ -1,0 +1,73 @@
+"""The interface that every captioner has."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
+
+from surgscribe.captioning.caption import Caption
+from surgscribe.captioning.corpus import Corpus
+from surgscribe.graphs import Graph
+
+Weights = dict[str, NDArray[Any]]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+S = TypeVar("S", bound=Settings)
+
+
+class Epoch(NamedTuple):
+    loss: float
+    dev_loss: float | None = None
+    dev_cider_d: float | None = None
+
+
+@dataclass(frozen=True)
+class Selection:
+    """How long to train, as found on development sequences."""
+
+    epochs: int
+    history: tuple[Epoch, ...]
+    captions: tuple[Caption, ...]
+    """Of the development scenes, after the chosen epoch."""
+
+
+class Captioner(ABC, Generic[S]):
+    """Built from its settings and corpus, then either fitted or given stored weights."""
+
+    trains_in_epochs: ClassVar[bool] = False
+
+    def __init__(self, settings: S, corpus: Corpus, seed: int, device: str | None) -> None:
+        self.settings = settings
+        self.corpus = corpus
+        self.seed = seed
+
+    @staticmethod
+    def reach(settings: S) -> float:
+        """How many seconds before and after a scene it looks."""
+        return 0.0
+
+    def select(self, dev: Corpus, checkpoint: Path) -> Selection:
+        """Train while watching `dev`. Only for those that train in epochs."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def fit(self, epochs: int | None, checkpoint: Path) -> None:
+        """Learn from the corpus, going on from `checkpoint` if an earlier run left one."""
+
+    @abstractmethod
+    def caption(self, queries: Sequence[Graph], frames: Sequence[Graph]) -> list[Caption]:
+        """Caption each query. `frames` holds the queries and their neighbours within reach."""
+
+    @abstractmethod
+    def weights(self) -> Weights: ...
+
+    @abstractmethod
+    def load_weights(self, weights: Weights) -> None: ...

@@ -1,0 +1,168 @@
+"""The captioned scenes that a captioner learns from and remembers."""
+
+import hashlib
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cache, cached_property
+from itertools import accumulate
+from typing import Any, Self
+
+import numpy as np
+
+from surgscribe.core.cache import fingerprint
+from surgscribe.core.parser import TripletParser
+from surgscribe.core.scene import Box, Instrument, Scene, Triplet
+from surgscribe.core.vocabulary import Vocabulary
+from surgscribe.graphs.graph import Features, Graph, Inputs, node_order, visible
+from surgscribe.scoring import tokenize
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """A caption, as words and as facts. Scenes with the same caption share one."""
+
+    text: str
+    words: tuple[str, ...]
+    facts: dict[Triplet, tuple[int, ...]]
+    """Each triplet, and the places of the words that state it."""
+
+    @classmethod
+    def read(cls, text: str, words: Sequence[str], parser: TripletParser) -> Self:
+        ends = list(accumulate(len(word) + 1 for word in words))
+        facts: dict[Triplet, set[int]] = {}
+        for triplet, spans in parser.parse(" ".join(words)).statements:
+            facts.setdefault(triplet, set()).update(
+                place
+                for place, (word, end) in enumerate(zip(words, ends, strict=True))
+                if any(start < end - 1 and end - 1 - len(word) < stop for start, stop in spans)
+            )
+        return cls(text, tuple(words), {fact: tuple(sorted(at)) for fact, at in facts.items()})
+
+    @cached_property
+    def triplets(self) -> frozenset[Triplet]:
+        return frozenset(self.facts)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Example:
+    graph: Graph
+    instruments: tuple[Instrument, ...]
+    """As annotated, in the graph's order."""
+    reference: Reference
+
+
+@dataclass(frozen=True)
+class Corpus:
+    examples: tuple[Example, ...]
+    vocabulary: Vocabulary
+    inputs: Inputs
+    frames: tuple[Graph, ...] = ()
+    """All frames of the examples' sequences, captioned or not. Only training has them."""
+
+    @classmethod
+    def of(
+        cls, scenes: Iterable[Scene], frames: Iterable[Graph], vocabulary: Vocabulary, inputs: Inputs
+    ) -> Self:
+        """Pair captioned scenes with their graphs among `frames`."""
+        graphs = {graph.id: graph for graph in frames}
+        parser = TripletParser(vocabulary)
+        reference = cache(lambda text: Reference.read(text, tokenize(text), parser))
+        examples = tuple(
+            Example(
+                graphs[scene.id],
+                tuple(scene.instruments[index] for index in node_order(scene, inputs)),
+                reference(scene.caption),
+            )
+            for scene in scenes
+        )
+        return cls(examples, vocabulary, inputs, tuple(graphs.values()))
+
+    @cached_property
+    def graphs(self) -> list[Graph]:
+        return [example.graph for example in self.examples]
+
+    @cached_property
+    def references(self) -> list[Reference]:
+        return list(dict.fromkeys(example.reference for example in self.examples))
+
+    @cached_property
+    def sequences(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(graph.sequence for graph in self.graphs))
+
+    @cached_property
+    def parser(self) -> TripletParser:
+        return TripletParser(self.vocabulary)
+
+    @property
+    def widths(self) -> tuple[int, int]:
+        """Of node and of edge features."""
+        return self.graphs[0].nodes.shape[1], self.graphs[0].edges.shape[1]
+
+    def only(self, sequences: Collection[str]) -> Self:
+        return replace(
+            self,
+            examples=tuple(e for e in self.examples if e.graph.sequence in sequences),
+            frames=tuple(graph for graph in self.frames if graph.sequence in sequences),
+        )
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Covers everything that training can read."""
+        digest = hashlib.sha256()
+        for graph in (*self.graphs, *self.frames):
+            digest.update(f"{graph.id} {graph.time}".encode(errors="replace"))
+            digest.update(graph.nodes.tobytes() + graph.edges.tobytes())
+        return fingerprint([self.describe(), digest.hexdigest()])
+
+    def describe(self) -> dict[str, Any]:
+        """All but the features, for JSON. Words and facts are kept, so loading parses nothing."""
+        numbers = {reference: number for number, reference in enumerate(self.references)}
+        return {
+            "vocabulary": asdict(self.vocabulary),
+            "inputs": self.inputs,
+            "captions": [
+                {"text": caption.text, "words": caption.words, "facts": list(caption.facts.items())}
+                for caption in self.references
+            ],
+            "scenes": [
+                {
+                    "id": example.graph.id,
+                    "sequence": example.graph.sequence,
+                    "time": example.graph.time,
+                    "instruments": [asdict(tool) for tool in example.instruments],
+                    "caption": numbers[example.reference],
+                }
+                for example in self.examples
+            ],
+        }
+
+    def features(self) -> dict[str, Features]:
+        return {
+            "nodes": np.concatenate([graph.nodes for graph in self.graphs]),
+            "edges": np.concatenate([graph.edges for graph in self.graphs]),
+        }
+
+    @classmethod
+    def restore(cls, description: dict[str, Any], features: dict[str, Features]) -> Self:
+        inputs = description["inputs"]
+        references = [
+            Reference(
+                caption["text"],
+                tuple(caption["words"]),
+                {Triplet(*fact): tuple(places) for fact, places in caption["facts"]},
+            )
+            for caption in description["captions"]
+        ]
+        examples, start = [], 0
+        for scene in description["scenes"]:
+            tools = tuple(
+                Instrument(**tool | {"box": tool["box"] and Box(*tool["box"])})
+                for tool in scene["instruments"]
+            )
+            rows = slice(start, start := start + 1 + len(tools))
+            seen = tuple(visible(tool, inputs) for tool in tools)
+            nodes, edges = features["nodes"][rows], features["edges"][rows]
+            graph = Graph(scene["id"], scene["sequence"], scene["time"], seen, nodes, edges)
+            examples.append(Example(graph, tools, references[scene["caption"]]))
+        vocabulary = Vocabulary.from_table(description["vocabulary"], "The model's vocabulary")
+        return cls(tuple(examples), vocabulary, inputs)

@@ -1,0 +1,124 @@
+"""A trained captioner with all that it needs to caption new data, and its folder on disk."""
+
+import json
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save
+
+from surgscribe.captioning.captioner import Captioner, Epoch
+from surgscribe.captioning.corpus import Corpus
+from surgscribe.captioning.neighbours import with_neighbours
+from surgscribe.captioning.predictions import Predictions
+from surgscribe.captioning.registry import CAPTIONERS
+from surgscribe.core.errors import SurgscribeError, look_up, name_some
+from surgscribe.core.reading import read_json
+from surgscribe.core.version import __version__
+from surgscribe.core.writing import refuse_foreign_folder, refuse_overwrite, staged_folder
+from surgscribe.datasets.scenes import SceneSet, read_scenes
+from surgscribe.graphs import Recipe
+
+logger = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+CARD_FILE = "model.json"
+
+
+class Card(BaseModel):
+    """What `model.json` says about a model."""
+
+    format_version: int = FORMAT_VERSION
+    version: str = __version__
+    model: str
+    settings: dict[str, Any]
+    recipe: Recipe
+    seed: int
+    data: str
+    trained_on: tuple[str, ...]
+    epochs: int | None = None
+    selected_on: tuple[str, ...] = ()
+    """The development sequences that chose `epochs`."""
+    selection: tuple[Epoch, ...] = ()
+
+
+@dataclass(frozen=True)
+class Model:
+    card: Card
+    captioner: Captioner[Any]
+    device: str | None = None
+
+    def caption(self, data: str | Path | SceneSet, split: str | None = None) -> Predictions:
+        """Caption a split or a list of sequences: by default `test` if there is one, else all."""
+        card, corpus = self.card, self.captioner.corpus
+        if not isinstance(data, SceneSet):
+            data = read_scenes(data, features=card.recipe.features)
+        split = split or ("test" if "test" in data.splits else "all")
+        scenes = data.select(split)
+        sequences = tuple(scene.sequence for scene in scenes)
+        if seen := [name for name in card.trained_on if name in set(sequences)]:
+            logger.warning(
+                "The model trained on %s, so captions of %s are not held-out.",
+                *(name_some(seen), "that sequence" if len(seen) == 1 else "those sequences"),
+            )
+        reach = self.captioner.reach(self.captioner.settings)
+        frames = card.recipe.build(
+            with_neighbours(scenes, data.scenes, reach), corpus.vocabulary, self.device
+        )
+        if (widths := (frames[0].nodes.shape[1], frames[0].edges.shape[1])) != corpus.widths:
+            raise SurgscribeError(
+                f"{scenes[0].features or data.path} gives nodes and edges of widths {widths}, but "
+                f"the model trained on {corpus.widths}. Use the same kind of features."
+            )
+        run = {
+            "model": card.model,
+            "inputs": card.recipe.inputs,
+            "encoder": card.recipe.source,
+            "seed": card.seed,
+            "data": data.name,
+            "vocabulary": corpus.vocabulary.name,
+            "split": split,
+        }
+        captions = self.captioner.caption(frames[: len(scenes)], frames)
+        return Predictions(tuple(captions), sequences, frozenset(card.trained_on), run)
+
+    def save(self, path: str | Path, force: bool = False) -> None:
+        check_destination(Path(path), force)
+        corpus = self.captioner.corpus
+        with staged_folder(Path(path), CARD_FILE) as folder:
+            (folder / "weights.safetensors").write_bytes(save(self.captioner.weights()))
+            (folder / "memory.safetensors").write_bytes(save(corpus.features()))
+            (folder / "memory.json").write_text(json.dumps(corpus.describe()), encoding="utf-8")
+            (folder / CARD_FILE).write_text(self.card.model_dump_json(indent=2), encoding="utf-8")
+
+
+def check_destination(path: Path, force: bool) -> None:
+    refuse_foreign_folder(path, CARD_FILE)
+    refuse_overwrite(path, force)
+
+
+def load_model(path: str | Path, device: str | None = None) -> Model:
+    folder = Path(path)
+    if not (folder / CARD_FILE).is_file():
+        raise SurgscribeError(f"{folder} has no {CARD_FILE}. Give a folder that `train` wrote.")
+    stored = read_json(folder / CARD_FILE)
+    try:
+        if stored["format_version"] > FORMAT_VERSION:
+            raise SurgscribeError(f"{folder} is from a later surgscribe. Upgrade to open it.")
+        card = Card.model_validate(stored)
+        entry = look_up(CAPTIONERS, card.model, "model")
+        description = read_json(folder / "memory.json")
+        corpus = Corpus.restore(description, load_file(folder / "memory.safetensors"))
+        captioner = entry.captioner(entry.settings(card.settings), corpus, card.seed, device)
+        captioner.load_weights(load_file(folder / "weights.safetensors"))
+    except SurgscribeError:
+        raise
+    except (OSError, SafetensorError, LookupError, TypeError, ValueError, RuntimeError) as error:
+        cause = " ".join(str(error).split())[:200]
+        raise SurgscribeError(
+            f"The model in {folder} is incomplete or damaged ({cause}). Copy or train it again."
+        ) from error
+    return Model(card, captioner, device)

@@ -1,0 +1,1 @@
+"""What all neural captioners share: layers, the decoder, beam search and the trainer."""

@@ -1,0 +1,209 @@
+"""The training protocol: choose the duration on development sequences, then train on all."""
+
+import json
+import logging
+import shutil
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from filelock import FileLock
+
+from surgscribe.captioning.caption import Caption
+from surgscribe.captioning.captioner import Captioner, Epoch, Selection, Settings
+from surgscribe.captioning.corpus import Corpus
+from surgscribe.captioning.model import Card, Model, check_destination
+from surgscribe.captioning.neighbours import with_neighbours
+from surgscribe.captioning.registry import CAPTIONERS, DEFAULT_CAPTIONER
+from surgscribe.core.cache import cache_folder, fingerprint
+from surgscribe.core.errors import SurgscribeError, look_up, name_some
+from surgscribe.core.scene import Scene
+from surgscribe.core.version import __version__
+from surgscribe.core.writing import write_text
+from surgscribe.datasets.scenes import SceneSet, read_scenes
+from surgscribe.graphs import Recipe, choose_recipe
+from surgscribe.scoring import tokenize
+
+logger = logging.getLogger(__name__)
+
+DEV_SHARE = 0.15
+
+
+def train(
+    data: str | Path | SceneSet,
+    out: str | Path | None = None,
+    *,
+    model: str = DEFAULT_CAPTIONER,
+    inputs: str | None = None,
+    seed: int = 1,
+    epochs: int | None = None,
+    train_on: str | None = None,
+    encoder: str | None = None,
+    settings: Mapping[str, object] | None = None,
+    device: str | None = None,
+    force: bool = False,
+) -> Model:
+    """Train a captioner, and save it to `out` if that is given.
+
+    `train_on` names splits or sequences, by default the training and validation splits. Nothing
+    outside it is read. A run that was killed goes on from its checkpoint when called again.
+    """
+    if out is not None:
+        check_destination(Path(out), force)
+    if seed < 0 or (epochs is not None and epochs < 1):
+        raise SurgscribeError("The seed must be 0 or more, and the number of epochs 1 or more.")
+    data = data if isinstance(data, SceneSet) else read_scenes(data)
+    recipe = choose_recipe(data, inputs, encoder)
+    job = Job.prepare(data, model, settings or {}, recipe, train_on, seed, device)
+    with job.workspace(epochs) as folder:
+        selection = job.select(folder) if epochs is None and job.trains_in_epochs else None
+        trained = job.fit(folder, selection or epochs)
+        if out is not None:
+            trained.save(out, force)
+    return trained
+
+
+@dataclass(frozen=True)
+class Job:
+    """One model to be trained with one seed on one corpus."""
+
+    name: str
+    settings: Settings
+    recipe: Recipe
+    corpus: Corpus
+    data: SceneSet
+    seed: int
+    device: str | None
+
+    @classmethod
+    def prepare(
+        cls,
+        data: SceneSet,
+        name: str,
+        changes: Mapping[str, object],
+        recipe: Recipe,
+        train_on: str | None,
+        seed: int,
+        device: str | None,
+    ) -> Self:
+        entry = look_up(CAPTIONERS, name, "model")
+        settings = entry.settings(changes)
+        scenes = _captioned(data, train_on or training_splits(data))
+        frames = with_neighbours(scenes, data.scenes, entry.captioner.reach(settings))
+        graphs = recipe.build(frames, data.vocabulary, device)
+        corpus = Corpus.of(scenes, graphs, data.vocabulary, recipe.inputs)
+        if unread := [r.text for r in corpus.references if corpus.parser.parse(r.text).unread]:
+            logger.warning(
+                "%d of %d distinct captions hold text that states no triplet, such as %r. "
+                "`surgscribe inspect` shows it.",
+                *(len(unread), len(corpus.references), unread[0]),
+            )
+        return cls(name, settings, recipe, corpus, data, seed, device)
+
+    @property
+    def trains_in_epochs(self) -> bool:
+        return CAPTIONERS[self.name].captioner.trains_in_epochs
+
+    @property
+    def key(self) -> str:
+        """Covers all that the result depends on, but for the number of epochs."""
+        kind = CAPTIONERS[self.name].captioner.__name__
+        held_back = [self.data.splits.get(split) for split in ("dev", "val")]
+        parts = [kind, self.settings.model_dump(), self.corpus.fingerprint, held_back, self.seed]
+        return fingerprint([*parts, __version__])
+
+    @contextmanager
+    def workspace(self, epochs: int | None) -> Iterator[Path]:
+        """A folder for checkpoints, which is removed once the block has succeeded."""
+        folder = cache_folder("training") / f"{self.key}-{epochs or 'selected'}"
+        try:
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(f"{folder}.lock").acquire()
+        except OSError as error:
+            raise SurgscribeError(
+                f"Cannot keep checkpoints in {folder.parent}: {error.strerror}. "
+                "Set SURGSCRIBE_CACHE to a folder that can be written."
+            ) from error
+        with lock:
+            yield folder
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def dev_sequences(self) -> tuple[str, ...]:
+        """The data set's development split where it is among the training sequences; else the
+        last training sequences, enough for `DEV_SHARE` of the scenes."""
+        sizes = Counter(graph.sequence for graph in self.corpus.graphs)
+        if len(sizes) < 2:
+            raise SurgscribeError(
+                f"Choosing the duration needs a second sequence, and {self.data.path} gives only "
+                f"{name_some(sizes)}. Add one, or pass --epochs."
+            )
+        listed = {*self.data.splits.get("dev", ()), *self.data.splits.get("val", ())}
+        named = {graph.sequence: None for graph in self.corpus.graphs if graph.id in listed}
+        if 0 < len(named) < len(sizes):
+            return tuple(named)
+        dev: tuple[str, ...] = ()
+        for sequence in reversed(list(sizes)[1:]):
+            if sum(sizes[name] for name in dev) < DEV_SHARE * sizes.total():
+                dev = (sequence, *dev)
+        return dev
+
+    def select(self, folder: Path) -> Selection:
+        dev, record = self.dev_sequences(), folder / "selection.json"
+        if record.exists():
+            return _stored_selection(json.loads(record.read_text(encoding="utf-8")))
+        fit = [name for name in self.corpus.sequences if name not in dev]
+        logger.info("Choosing the duration: training on %s; judging on %s.", name_some(fit), name_some(dev))
+        checkpoint = folder / "selection.safetensors"
+        selection = self._captioner(self.corpus.only(fit)).select(self.corpus.only(dev), checkpoint)
+        captions = [caption.to_dict() for caption in selection.captions]
+        write_text(record, json.dumps([selection.epochs, selection.history, captions]))
+        checkpoint.unlink(missing_ok=True)
+        chosen = selection.history[selection.epochs - 1]
+        logger.info("Chose %d epochs: dev CIDEr-D %.4f.", selection.epochs, chosen.dev_cider_d)
+        return selection
+
+    def fit(self, folder: Path, duration: Selection | int | None) -> Model:
+        selection = duration if isinstance(duration, Selection) else None
+        epochs = duration.epochs if isinstance(duration, Selection) else duration
+        logger.info(
+            "Training %s with %s input on %d scenes of %s.",
+            *(self.name, self.recipe.inputs, len(self.corpus.examples), name_some(self.corpus.sequences)),
+        )
+        captioner = self._captioner(self.corpus)
+        captioner.fit(epochs, folder / "training.safetensors")
+        card = Card(
+            model=self.name,
+            settings=self.settings.model_dump(),
+            recipe=self.recipe,
+            seed=self.seed,
+            data=self.data.name,
+            trained_on=self.corpus.sequences,
+            epochs=epochs if self.trains_in_epochs else None,
+            selected_on=self.dev_sequences() if selection else (),
+            selection=selection.history if selection else (),
+        )
+        return Model(card, captioner, self.device)
+
+    def _captioner(self, corpus: Corpus) -> Captioner[Any]:
+        return CAPTIONERS[self.name].captioner(self.settings, corpus, self.seed, self.device)
+
+
+def training_splits(data: SceneSet) -> str:
+    return ",".join(["train", *(split for split in ("val", "dev") if data.splits.get(split))])
+
+
+def _captioned(data: SceneSet, choice: str) -> list[Scene]:
+    scenes = [scene for scene in data.select(choice) if scene.caption and tokenize(scene.caption)]
+    if not scenes:
+        raise SurgscribeError(f"No scene of {choice} in {data.path} has a caption to learn from.")
+    return scenes
+
+
+def _stored_selection(stored: Sequence[Any]) -> Selection:
+    epochs, history, captions = stored
+    return Selection(
+        epochs, tuple(Epoch(*epoch) for epoch in history), tuple(map(Caption.from_dict, captions))
+    )

@@ -1,0 +1,54 @@
+"""A scene as a captioner sees it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surgscribe.core.scene import WHOLE_FRAME, Box, Instrument, Scene
+
+Inputs = Literal["visual", "layout", "labelled"]
+Features = NDArray[np.float32]
+
+HIDDEN = ""
+"""Stands in for a class name that the kind of input withholds."""
+_CONTEXT_AROUND_INSTRUMENT = 1.5
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Graph:
+    """Holds nothing that its kind of input forbids, so no captioner can use it by mistake."""
+
+    id: str
+    sequence: str
+    time: float
+    instruments: tuple[Instrument, ...]
+    nodes: Features
+    """The tissue, then each instrument."""
+    edges: Features
+    """Row j joins the tissue and node j. It is zero unless that instrument is active."""
+
+
+def visible(instrument: Instrument, inputs: Inputs) -> Instrument:
+    if inputs == "labelled":
+        return instrument
+    name = HIDDEN if inputs == "visual" else instrument.name
+    return Instrument(name, instrument.box, instrument.active)
+
+
+def node_order(scene: Scene, inputs: Inputs) -> list[int]:
+    """Order instruments by what is visible: files list them by class or action, which would leak."""
+    seen = [visible(instrument, inputs) for instrument in scene.instruments]
+    keys = [
+        (tool.box or (), tool.name, tool.active, tool.action or "", tool.target or "")
+        for tool in seen
+    ]
+    return sorted(range(len(keys)), key=keys.__getitem__)
+
+
+def interaction_box(tissue: Box, instrument: Box) -> Box:
+    """The box around both or, where the tissue is the whole frame, around the instrument."""
+    if tissue == WHOLE_FRAME:
+        return instrument.enlarged(_CONTEXT_AROUND_INSTRUMENT)
+    return tissue.joined(instrument).clipped()

@@ -1,0 +1,95 @@
+"""Which features a model reads, and building graphs that way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import cast, get_args
+
+from surgscribe.core.errors import SurgscribeError, name_some, suggest
+from surgscribe.core.scene import Scene
+from surgscribe.core.vocabulary import Vocabulary
+from surgscribe.datasets.scenes import SceneSet
+from surgscribe.graphs.crops import crop_features
+from surgscribe.graphs.graph import Graph, Inputs, node_order, visible
+from surgscribe.graphs.layout import layout_features
+from surgscribe.graphs.released import released_features
+
+DEFAULT_ENCODER = "microsoft/resnet-18"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    inputs: Inputs
+    encoder: str | None = None
+    """The backbone that embeds box crops."""
+    features: str | None = None
+    """The folder of released features that is read instead."""
+
+    @property
+    def source(self) -> str | None:
+        """Where visual features come from, without any path of this machine."""
+        if self.features:
+            return f"released:{self.features}"
+        return self.encoder and "/".join(Path(self.encoder).parts[-2:])
+
+    def build(
+        self, scenes: Sequence[Scene], vocabulary: Vocabulary, device: str | None = None
+    ) -> list[Graph]:
+        if self.features:
+            features = released_features(scenes, self.features)
+        elif self.encoder:
+            features = crop_features(scenes, self.encoder, device)
+        else:
+            scenes = [_in_vocabulary(scene, vocabulary, self.inputs) for scene in scenes]
+            labelled = self.inputs == "labelled"
+            features = [layout_features(scene, vocabulary, labelled) for scene in scenes]
+        graphs = []
+        for scene, (nodes, edges) in zip(scenes, features, strict=True):
+            order = node_order(scene, self.inputs)
+            rows = [0, *(1 + index for index in order)]
+            seen = tuple(visible(scene.instruments[index], self.inputs) for index in order)
+            graphs.append(Graph(scene.id, scene.sequence, scene.time, seen, nodes[rows], edges[rows]))
+        return graphs
+
+
+def choose_recipe(data: SceneSet, inputs: str | None = None, encoder: str | None = None) -> Recipe:
+    """By default `visual` where there are released features, or images and boxes; else `layout`."""
+    if inputs is None:
+        has_images = any(scene.image for scene in data.scenes)
+        has_boxes = any(tool.box for scene in data.scenes for tool in scene.instruments)
+        is_visual = encoder or data.feature_folders or (has_images and has_boxes)
+        inputs = "visual" if is_visual else "layout"
+    if inputs not in get_args(Inputs):
+        raise SurgscribeError(f"Unknown input {inputs!r}. {suggest(inputs, get_args(Inputs))}")
+    if inputs != "visual":
+        if encoder:
+            raise SurgscribeError(f"{inputs} input reads no images. Leave out --encoder.")
+        return Recipe(cast(Inputs, inputs))
+    if encoder and Path(encoder).exists():
+        return Recipe("visual", encoder=str(Path(encoder).resolve()))
+    if encoder or not data.feature_folders:
+        return Recipe("visual", encoder=encoder or DEFAULT_ENCODER)
+    if len(data.feature_folders) > 1:
+        raise SurgscribeError(
+            f"{data.path} has several sets of released features. "
+            f"Choose one with --features: {name_some(data.feature_folders, most=20)}."
+        )
+    return Recipe("visual", features=data.feature_folders[0])
+
+
+def _in_vocabulary(scene: Scene, vocabulary: Vocabulary, inputs: Inputs) -> Scene:
+    """Spell the visible names as the model does, and refuse those that it does not know."""
+    source = f"For this model, scene {scene.id}"
+    tools = (visible(tool, inputs) for tool in scene.instruments)
+    return replace(
+        scene,
+        instruments=tuple(
+            replace(
+                tool,
+                name=vocabulary.resolve("instruments", tool.name, source),
+                action=tool.action and vocabulary.resolve("actions", tool.action, source),
+                target=tool.target and vocabulary.resolve("targets", tool.target, source),
+            )
+            for tool in tools
+        ),
+    )
