@@ -269,3 +269,15 @@ def test_unreadable_videos_are_named(tmp_path):
         Video(cut(write_video(tmp_path / "a.mp4"), 0.5))
     with pytest.raises(SurgscribeError, match=r"b\.mp4"):
         list(Video(wipe(write_video(tmp_path / "b.mp4"), 0, 100)).sample())
+
+
+def test_a_pause_holds_the_picture_and_is_reported(tmp_path):
+    times = [n / 25 for n in range(25)] + [4 + n / 25 for n in range(25)]
+    video = Video(write_video(tmp_path / "a.mkv", times=times))
+    assert numbers(video.sample()) == [0, 24, 24, 24, 25]
+    assert "no frames from 0.96 to 4.00 s" in video.warning
+
+
+def test_absurd_timestamps_are_refused(tmp_path):
+    with pytest.raises(SurgscribeError, match="past the limit"):
+        Video(write_video(tmp_path / "a.mkv", times=[0, 1, 10**6], codec="ffv1"))

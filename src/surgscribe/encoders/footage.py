@@ -41,9 +41,9 @@ class VideoFootage:
         self._path = recording.path
         (self._digest,) = digest_files([recording.path])
         listing = Store("videos").remember(self._digest, self._list_frames)
-        cut, end, *starts = np.frombuffer(listing, "<f8")
+        flawed, end, *starts = np.frombuffer(listing, "<f8")
         self.times = FrameTimes(str(self._path), np.array(starts), float(end))
-        if cut:
+        if flawed:
             _ = self._video  # Opening it repeats the warning.
 
     def keys(self, numbers: Sequence[int]) -> list[str]:

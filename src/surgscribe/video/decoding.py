@@ -1,7 +1,6 @@
 """The frames that a player shows at given times."""
 
 import logging
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -15,8 +14,7 @@ from surgscribe.core.errors import SurgscribeError
 from surgscribe.video.packets import index_packets, open_stream
 from surgscribe.video.pictures import Painter
 from surgscribe.video.skipping import decode_all, decode_needed
-from surgscribe.video.sources import check_rate
-from surgscribe.video.windows import ROUNDING, FrameTimes, Numbers, Seconds
+from surgscribe.video.windows import FrameTimes, Numbers, Seconds, sample_times
 
 logger = logging.getLogger(__name__)
 
@@ -41,9 +39,8 @@ class Video:
         self.frame_times = FrameTimes(str(path), index.starts, index.end)
         self.warning: str | None = None
         """Says how far the file was read, if it is cut off or has proved damaged."""
-        if index.promised is not None:
-            of = f" of {index.promised:.2f}" if index.promised > index.end else ""
-            self._warn(f"is cut off: read {index.end:.2f}{of} s")
+        if index.problem:
+            self._warn(index.problem)
 
     def sample_times(self, fps: float = 1.0) -> Seconds:
         return sample_times(self.duration, fps)
@@ -112,7 +109,3 @@ class Video:
     def _warn(self, problem: str) -> None:
         self.warning = f"{self.path} {problem}. Copy it again if you can."
         logger.warning("%s", self.warning)
-
-
-def sample_times(duration: float, fps: float) -> Seconds:
-    return np.arange(max(1, math.ceil((duration - ROUNDING) * check_rate(fps)))) / fps

@@ -1,6 +1,5 @@
 """List a video's packets without decoding them: when each is shown, and what it depends on."""
 
-from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -16,10 +15,15 @@ from numpy.typing import NDArray
 
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.video.images import MAX_PIXELS
-from surgscribe.video.windows import Numbers, Seconds
+from surgscribe.video.windows import Seconds, longest_hold
 
 # Playlists and the like are left out: they make FFmpeg open other files or the network.
 _CONTAINERS = "mov,matroska,avi,mpegts,mpeg,mpegvideo,asf,flv,mxf,ogg,dv,h264,hevc,m4v,nut,ivf"
+_COLUMNS = np.dtype(
+    [("pts", "f8"), ("dts", "f8"), ("offset", "f8"), ("duration", "f4")]
+    + [(flag, "?") for flag in ("key", "hidden", "corrupt")]
+)
+MAX_HOURS = 100
 _CLOCK_JUMP = 10.0
 """Seconds past which a broadcast-style stream has changed its clock, as FFmpeg takes it."""
 
@@ -28,26 +32,25 @@ _CLOCK_JUMP = 10.0
 class PacketIndex:
     """Packets are numbered in file order, and frames in the order shown."""
 
+    packets: int
     starts: Seconds
     """By frame: when it appears, the first at 0."""
     end: float
-    packet_of: Numbers
+    packet_of: NDArray[np.int32]
     """By frame: its packet."""
-    keyframe_of: Numbers
+    keyframe_of: NDArray[np.int32]
     """By frame: the packet from which it can be decoded."""
-    stamps: NDArray[np.float64]
-    """By packet: the file's own timestamp, for seeking."""
-    offsets: NDArray[np.float64]
-    """By packet: its place in the file, to check where a seek has landed."""
+    keyframes: NDArray[np.void]
+    """For seeking: each keyframe's `packet`, its own `stamp`, and its `offset` in the file."""
     ordered: bool
     """False where the file does not say in which order frames are shown."""
-    promised: float | None
-    """The duration in the header, where the file stops short of it."""
+    problem: str | None
+    """What shows without decoding: that the file is cut off, damaged or has a gap."""
 
-    def frame_of(self) -> Numbers:
+    def frame_of(self) -> NDArray[np.int32]:
         """By packet: its frame, or -1 if that is not shown."""
-        numbers = np.full(len(self.stamps), -1)
-        numbers[self.packet_of] = np.arange(len(self.packet_of))
+        numbers = np.full(self.packets, -1, np.int32)
+        numbers[self.packet_of] = np.arange(len(self.packet_of), dtype=np.int32)
         return numbers
 
 
@@ -91,52 +94,76 @@ def read_packets(container: InputContainer, stream: VideoStream) -> Iterator[Any
 
 def index_packets(path: Path) -> PacketIndex:
     with open_stream(path) as (container, stream):
-        rows = array("d")
-        for packet in read_packets(container, stream):
-            row = (packet.pts, packet.dts, packet.duration, packet.pos)
-            rows.extend(np.nan if value is None else value for value in row)
-            rows.extend((packet.is_keyframe, packet.is_discard, packet.is_corrupt))
-        table = np.frombuffer(rows).reshape(-1, 7)
-        cut = bool(len(table) and table[-1, -1])
-        pts, dts, durations, offsets, key, hidden, _ = table[: len(table) - cut].T
-        if not key.any():
+        table = _tabulate(read_packets(container, stream))
+        if cut := bool(table["corrupt"][-1:].any()):
+            table = table[:-1]
+        keyframes = np.flatnonzero(table["key"]).astype(np.int32)
+        if not len(keyframes):
             raise SurgscribeError(f"{path} holds no whole frame. Copy it again.")
-
-        tick = float(stream.time_base or 1)
         period = 1 / float(stream.guessed_rate or 25)
-        flags = av.format.Flags(container.format.flags)
-        ordered = not np.isnan(pts).any() and not (
-            stream.codec_context.has_b_frames
-            and (container.format.name == "avi" or (np.diff(pts) > 0).all())
-        )
-        if ordered:
-            jump = _CLOCK_JUMP if av.format.Flags.ts_discont in flags else np.inf
-            times = _on_one_clock(pts * tick, dts * tick, jump, period)
-        elif (np.diff(dts) > 0).all() and av.format.Flags.no_timestamps not in flags:
-            times = dts * tick
-        else:
-            times = np.arange(len(pts)) * period
+        times, ordered = _packet_times(container, stream, table, period)
+        stated = table["duration"].astype(float) * float(stream.time_base or 0) * ordered
         declared = _declared_duration(container, stream)
 
     # A recording that was joined midway has nothing to show before its first keyframe.
-    keyframes = np.flatnonzero(key)
-    shown = np.flatnonzero((hidden == 0) & (times >= times[keyframes[0]]))
-    shown = shown[shown >= keyframes[0]]
-    if not len(shown):
+    visible = ~table["hidden"] & (times >= times[keyframes[0]])
+    visible[: keyframes[0]] = False
+    if not len(shown := np.flatnonzero(visible).astype(np.int32)):
         raise SurgscribeError(f"{path} holds no whole frame. Copy it again.")
     packet_of = shown[np.argsort(times[shown], kind="stable")]
     group = np.searchsorted(keyframes, packet_of, side="right") - 1
     # A frame that is shown before its keyframe also refers to the group before.
     group -= times[packet_of] < times[keyframes[group]]
     starts = times[packet_of] - times[packet_of[0]]
-    last = durations[packet_of[-1]] * tick if ordered else 0
     step = starts[-1] - starts[-2] if len(starts) > 1 else period
-    end = float(starts[-1] + (last if last > 0 else step))
-    short = cut or declared > end + max(0.5, 3 * step)
+    end = float(starts[-1] + (max(stated[packet_of[-1]], 0) or step))
+    if end > MAX_HOURS * 3600:
+        raise SurgscribeError(
+            f"{path} lasts {end / 3600:.0f} hours by its timestamps, past the limit of "
+            f"{MAX_HOURS}. If it is not damaged, split it."
+        )
+
+    problem = None
+    if declared > end + max(0.5, 3 * step):
+        problem = f"is cut off: read {end:.2f} of {declared:.2f} s"
+    elif cut:
+        problem = f"is cut off: read {end:.2f} s"
+    elif (corrupt := table["corrupt"][packet_of]).any():
+        problem = f"is damaged near {starts[corrupt][0]:.2f} s, where frames may be wrong"
+    elif len(gaps := np.flatnonzero(np.diff(starts) > longest_hold(starts, end))):
+        before, after = starts[gaps[0] : gaps[0] + 2]
+        problem = f"is paused or damaged: it has no frames from {before:.2f} to {after:.2f} s"
+    places = [keyframes, table["pts"][keyframes], table["offset"][keyframes]]
+    entries = np.rec.fromarrays(places, names="packet,stamp,offset")
     return PacketIndex(
-        starts, end, packet_of, keyframes[group], pts.copy(), offsets.copy(), ordered,
-        declared if short else None,
-    )  # fmt: skip
+        len(table), starts, end, packet_of, keyframes[group], entries, ordered, problem
+    )
+
+
+def _tabulate(packets: Iterator[Any]) -> NDArray[np.void]:
+    """NumPy turns a missing number into NaN."""
+    rows = (
+        (p.pts, p.dts, p.pos, p.duration or 0, p.is_keyframe, p.is_discard, p.is_corrupt)
+        for p in packets
+    )
+    return np.fromiter(rows, _COLUMNS)
+
+
+def _packet_times(
+    container: InputContainer, stream: VideoStream, table: NDArray[np.void], period: float
+) -> tuple[Seconds, bool]:
+    """Seconds for each packet, and whether they are those of the packet's own frame."""
+    tick = float(stream.time_base or 1)
+    pts, dts = table["pts"] * tick, table["dts"] * tick
+    flags = av.format.Flags(container.format.flags)
+    # AVI and raw streams hold no display times, so what FFmpeg reports there is a guess.
+    guessed = container.format.name == "avi" or (np.diff(pts) > 0).all()
+    if not (np.isnan(pts).any() or (stream.codec_context.has_b_frames and guessed)):
+        jump = _CLOCK_JUMP if av.format.Flags.ts_discont in flags else np.inf
+        return _on_one_clock(pts, dts, jump, period), True
+    if (np.diff(dts) > 0).all() and av.format.Flags.no_timestamps not in flags:
+        return dts, False
+    return np.arange(len(table), dtype=float) * period, False
 
 
 def _on_one_clock(pts: Seconds, dts: Seconds, jump: float, period: float) -> Seconds:

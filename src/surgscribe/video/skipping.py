@@ -9,6 +9,7 @@ import numpy as np
 from av.container import InputContainer
 from av.video.frame import PictureType
 from av.video.stream import VideoStream
+from numpy.typing import NDArray
 
 from surgscribe.video.packets import PacketIndex, read_packets
 from surgscribe.video.windows import Numbers
@@ -91,7 +92,7 @@ def decode_all(
             yield latest, frame
 
 
-def _numbered(frames: list[av.VideoFrame], frame_of: Numbers) -> Decoded:
+def _numbered(frames: list[av.VideoFrame], frame_of: NDArray[np.int32]) -> Decoded:
     for frame in frames:
         if frame.pts is not None and (number := int(frame_of[frame.pts])) >= 0:
             yield number, frame
@@ -110,9 +111,10 @@ def _seek(
     container: InputContainer, stream: VideoStream, index: PacketIndex, target: int
 ) -> tuple[Iterator[Any], int] | None:
     """Packets from `target` or a little before it, and the number of the first."""
-    container.seek(int(index.stamps[target]), stream=stream)
+    earlier = index.keyframes[index.keyframes["packet"] <= target]
+    container.seek(int(earlier["stamp"][-1]), stream=stream)
     packets = read_packets(container, stream)
     if (packet := next(packets, None)) is None:
         return None
-    places = np.flatnonzero(index.offsets[: target + 1] == packet.pos)
+    places = earlier["packet"][earlier["offset"] == packet.pos]
     return (chain([packet], packets), int(places[0])) if len(places) == 1 else None

@@ -1,5 +1,6 @@
 """Which frames make up the window around a moment."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surgscribe.core.errors import SurgscribeError
+from surgscribe.video.sources import check_rate
 
 MAX_WINDOW = 1024
 ROUNDING = 0.00051
@@ -29,6 +31,10 @@ class FrameTimes:
 
     def without(self, lost: set[int]) -> Self:
         return type(self)(self.source, self.starts, self.end, self.lost | lost)
+
+    def moments(self, fps: float) -> Seconds:
+        """The times of all images, or `fps` times a second for a video."""
+        return self.starts if self.end is None else sample_times(self.end, fps)
 
     def shown_at(self, times: Seconds) -> Numbers:
         """The frame that a player shows at each time."""
@@ -71,9 +77,18 @@ class FrameTimes:
     ) -> tuple[Numbers, NDArray[np.bool_]]:
         assert self.end is not None
         numbers = self.shown_at(times)
-        usual = np.median(np.diff(self.starts, append=self.end))
-        paused = times - self.starts[numbers] > max(1.0, spacing, 2 * usual)
+        paused = times - self.starts[numbers] > max(spacing, longest_hold(self.starts, self.end))
         present = (numbers >= 0) & (times + ROUNDING < self.end) & ~paused
         # Annotations often outlast their video by a frame or two.
         present[:, centre] = (numbers[:, centre] >= 0) & (times[:, centre] < self.end + 0.5)
         return numbers, present
+
+
+def longest_hold(starts: Seconds, end: float) -> float:
+    """Seconds that a frame may stay on screen before the video counts as having a gap."""
+    return max(1.0, 2 * float(np.median(np.diff(starts, append=end)))) + ROUNDING
+
+
+def sample_times(duration: float, fps: float) -> Seconds:
+    """0, 1/fps, 2/fps and so on, up to the end."""
+    return np.arange(max(1, math.ceil((duration - ROUNDING) * check_rate(fps)))) / fps
