@@ -9,8 +9,8 @@ from surgscribe.datasets.labels import LabelledVideo, LabelSet, find_footage
 from surgscribe.datasets.labels.footage import place_frames
 from surgscribe.encoders import Encoder, embed_windows
 from surgscribe.encoders.cache import Vectors
-from surgscribe.encoders.footage import open_footage
 from surgscribe.encoders.precomputed import PrecomputedEncoder
+from surgscribe.encoders.recordings import frame_times_of
 from surgscribe.video.sources import Recording, VideoFile
 
 logger = logging.getLogger(__name__)
@@ -35,11 +35,7 @@ def embed_labelled(
     for video in labels.sampled().videos:
         if (recording := recordings.get(video.name)) is None:
             continue
-        if isinstance(encoder, PrecomputedEncoder):
-            frame_times, _ = encoder.frames_of(video.name)
-        else:
-            frame_times = open_footage(recording).times
-        times, spacing, shown = place_frames(labels, video, frame_times)
+        times, spacing, shown = place_frames(labels, video, frame_times_of(encoder, recording))
         if not shown.all():
             lacking[video.name] = int((~shown).sum())
         if shown.any():

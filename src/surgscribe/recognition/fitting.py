@@ -1,18 +1,21 @@
 """Fit a probe's classifier, choosing its regularisation from the training videos alone."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from surgscribe.encoders.cache import Vectors
-from surgscribe.recognition.logistic import Linear, LogisticProblem
+from surgscribe.recognition.logistic import Linear, LogisticProblem, probabilities
 from surgscribe.scoring.workflow import Task
 from surgscribe.scoring.workflow.scores import headline_score
 
 STRENGTHS = (1e-4, 1e-3, 1e-2, 1e-1, 1.0)
 """Values of scikit-learn's C. A tie goes to the earlier, more regularised one."""
+AVERAGED = 3
+"""Over few videos the very best strength is largely luck, so the best few are averaged."""
 INNER_FOLDS = 3
 MIN_FRAMES_TO_CHOOSE = 100
 MAX_FRAMES_TO_CHOOSE = 20_000
@@ -30,7 +33,8 @@ class Examples(NamedTuple):
 
 
 class Choice(NamedTuple):
-    c: float = 0.01
+    c: tuple[float, ...] = (0.01,)
+    """The strengths whose classifiers are averaged."""
     balanced: bool = False
     """Whether rare classes were weighted up to count as much as common ones."""
     threshold: float = 0.5
@@ -40,42 +44,45 @@ class Choice(NamedTuple):
 
 
 def fit_classifier(task: Task, videos: Sequence[Examples]) -> tuple[Linear, Choice]:
-    choice = choose(task, videos)
-    return _problem(task, videos).fit(choice.c, choice.balanced), choice
+    choice, problem = choose(task, videos), _problem(task, videos)
+    fits = [problem.fit(c, choice.balanced) for c in choice.c]
+    return Linear(*(np.mean(parts, axis=0) for parts in zip(*fits, strict=True))), choice
 
 
 def choose(task: Task, videos: Sequence[Examples]) -> Choice:
-    """The setting with the best headline score when the videos are held out in turn."""
+    """The settings with the best headline score when the videos are held out in turn."""
     frames = sum(len(video.labels) for video in videos)
     if len(videos) < 2 or frames < MIN_FRAMES_TO_CHOOSE:
         return Choice(balanced=not task.multi_label)
     step = -(-frames // MAX_FRAMES_TO_CHOOSE)
     videos = [video.take(slice(None, None, step)) for video in videos]
     # Weighting moves a class's scores up or down as a whole, which F1 sees and AP does not.
-    weightings = (False,) if task.multi_label else (False, True)
-    held_out: dict[Choice, dict[int, NDArray[Any]]] = {
-        Choice(c, balanced, validated=True): {} for c in STRENGTHS for balanced in weightings
-    }
-    folds = min(INNER_FOLDS, len(videos))
+    settings = list(product((False,) if task.multi_label else (False, True), STRENGTHS))
+    logits: dict[tuple[bool, float], list[NDArray[Any]]] = {setting: [] for setting in settings}
+    truth, folds = [], min(INNER_FOLDS, len(videos))
     for fold in range(folds):
         problem = _problem(task, [video for at, video in enumerate(videos) if at % folds != fold])
-        for choice, answers in held_out.items():
-            # Each kept frame stands for `step` of them.
-            linear = problem.fit(choice.c * step, choice.balanced)
-            for at in range(fold, len(videos), folds):
-                answers[at] = answer(task, linear, videos[at].features)
-    truth = [video.labels for video in videos]
-    ordered = {choice: [found[at] for at in sorted(found)] for choice, found in held_out.items()}
-    best = max(ordered, key=lambda choice: headline_score(task, truth, ordered[choice]))
-    if task.multi_label:
-        return best._replace(threshold=_threshold(*map(np.concatenate, (truth, ordered[best]))))
-    return best
+        truth += [video.labels for video in videos[fold::folds]]
+        for balanced, c in settings:
+            linear = problem.fit(c * step, balanced)  # Each kept frame stands for `step` of them.
+            logits[balanced, c] += [linear.logits(video.features) for video in videos[fold::folds]]
+
+    def loss(setting: tuple[bool, float]) -> float:
+        return -headline_score(task, truth, [answer(task, rows) for rows in logits[setting]])
+
+    ranked = sorted(settings, key=loss)
+    balanced = ranked[0][0]
+    best = sorted([c for weighting, c in ranked if weighting == balanced][:AVERAGED])
+    choice = Choice(tuple(best), balanced, validated=True)
+    if not task.multi_label:
+        return choice
+    mean = np.mean([np.concatenate(logits[balanced, c]) for c in best], axis=0)
+    return choice._replace(threshold=_threshold(np.concatenate(truth), answer(task, mean)))
 
 
-def answer(task: Task, linear: Linear, features: Vectors) -> NDArray[Any]:
+def answer(task: Task, logits: NDArray[np.float64]) -> NDArray[Any]:
     """What is scored: each class's probability, or the likeliest class."""
-    probabilities = linear.probabilities(features, task.multi_label)
-    return probabilities if task.multi_label else probabilities.argmax(axis=1)
+    return probabilities(logits, True) if task.multi_label else logits.argmax(axis=1)
 
 
 def _problem(task: Task, videos: Sequence[Examples]) -> LogisticProblem:
@@ -83,11 +90,11 @@ def _problem(task: Task, videos: Sequence[Examples]) -> LogisticProblem:
     return LogisticProblem(features, labels, len(task.classes))
 
 
-def _threshold(truth: NDArray[np.bool_], probabilities: NDArray[np.float64]) -> float:
+def _threshold(truth: NDArray[np.bool_], scores: NDArray[np.float64]) -> float:
     """The cut with the best micro F1."""
 
     def f1(threshold: float) -> float:
-        said = probabilities >= threshold
+        said = scores >= threshold
         return float(2 * (said & truth).sum() / max(said.sum() + truth.sum(), 1))
 
     return max((step / 20 for step in range(1, 20)), key=lambda cut: (f1(cut), -abs(cut - 0.5)))

@@ -13,6 +13,7 @@ from surgscribe.encoders.cache import Vectors
 
 _RULED_OUT = 40.0
 """The logit, up or down, of a class that training shows always or never."""
+_LEAST_SPREAD = 0.05
 _ROWS_FOR_AXES = 10_000
 
 
@@ -22,9 +23,12 @@ class Linear(NamedTuple):
     weights: Vectors
     bias: Vectors
 
-    def probabilities(self, features: Vectors, multi_label: bool) -> NDArray[np.float64]:
-        logits = (features @ self.weights + self.bias).astype(np.float64)
-        return _link(logits, multi_label)[0]
+    def logits(self, features: Vectors) -> NDArray[np.float64]:
+        return np.asarray(features @ self.weights + self.bias, dtype=np.float64)
+
+
+def probabilities(logits: NDArray[np.float64], multi_label: bool) -> NDArray[np.float64]:
+    return _link(logits.T, multi_label)[0].T
 
 
 class LogisticProblem:
@@ -33,17 +37,18 @@ class LogisticProblem:
     def __init__(self, features: Vectors, labels: NDArray[Any], classes: int) -> None:
         self._multi_label = labels.ndim == 2
         present = labels if self._multi_label else labels[:, None] == np.arange(classes)
-        self._always = present.all(axis=0)
+        self._always = np.asarray(present.all(axis=0))
         self._learnable = present.any(axis=0) & ~self._always
-        self._targets = present[:, self._learnable].astype(np.float32)
+        self._targets = np.ascontiguousarray(present[:, self._learnable].T, dtype=np.float32)
         self._mean = features.mean(axis=0, dtype=np.float64).astype(np.float32)
-        self._features = features - self._mean
-        spread = np.sqrt(np.einsum("ij,ij->j", self._features, self._features) / len(features))
-        self._spread = np.where(spread > 1e-6 * np.abs(self._mean), spread, np.float32(1))
-        self._features /= self._spread
-        sample = self._features[:: -(-len(features) // _ROWS_FOR_AXES)]
-        variances, self._axes = np.linalg.eigh(sample.T @ sample / len(sample))
-        self._variances = np.maximum(variances, 0)
+        standard = features - self._mean
+        spread = np.sqrt(np.einsum("ij,ij->j", standard, standard) / len(features))
+        # A feature that hardly varies in training would otherwise swamp the rest on a new video.
+        self._spread = np.maximum(spread, max(_LEAST_SPREAD * spread.mean(), np.float32(1e-6)))
+        standard /= self._spread
+        self._axes = _principal_axes(standard)
+        self._features = standard @ self._axes
+        self._variances = np.einsum("ij,ij->j", self._features, self._features) / len(features)
         self._last: NDArray[np.float64] | None = None
 
     def fit(self, c: float, balanced: bool = False) -> Linear:
@@ -66,11 +71,11 @@ class LogisticProblem:
         from scipy.optimize import minimize
 
         features, targets = self._features, self._targets
-        rows, classes = targets.shape
+        classes, rows = targets.shape
         share = np.full(rows, 1 / rows, np.float32)
         if balanced:
-            share = targets @ (1 / (classes * targets.sum(axis=0)))
-        prior = share @ targets
+            share = (1 / (classes * targets.sum(axis=1))) @ targets
+        prior = targets @ share
         penalty = 1 / (c * rows)
         curvature = np.outer([*self._variances, 1], prior * (1 - prior))
         curvature[:-1] += penalty
@@ -79,13 +84,13 @@ class LogisticProblem:
         def objective(scaled: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
             solution = (scaled.reshape(scale.shape) * scale).astype(np.float32)
             along = solution[:-1]
-            logits = features @ (self._axes @ along) + solution[-1]
-            probabilities, normaliser = _link(logits, self._multi_label)
-            losses = normaliser - np.einsum("ij,ij->i", logits, targets)
-            errors = (probabilities - targets) * share[:, None]
-            slope = self._axes.T @ (errors.T @ features).T + penalty * along
+            logits = np.add((features @ along).T, solution[-1:].T, order="C")
+            predicted, normaliser = _link(logits, self._multi_label)
+            losses = normaliser - np.einsum("ij,ij->j", logits, targets)
+            errors = (predicted - targets) * share
+            slope = (errors @ features).T + penalty * along
             loss = np.sum(losses * share, dtype=float) + penalty / 2 * np.sum(along**2, dtype=float)
-            return float(loss), (np.vstack([slope, errors.sum(axis=0)]) * scale).ravel()
+            return float(loss), (np.vstack([slope, errors.sum(axis=1)]) * scale).ravel()
 
         if (start := self._last) is None:
             start = np.zeros(scale.shape)
@@ -97,13 +102,23 @@ class LogisticProblem:
         return np.asarray(found.x.reshape(scale.shape) * scale)
 
 
+def _principal_axes(standard: Vectors) -> Vectors:
+    """Orthonormal columns that span the rows. The best weights lie in that span."""
+    if len(standard) < standard.shape[1]:
+        energies, mixes = np.linalg.eigh(standard @ standard.T)
+        kept = energies > 1e-6 * energies[-1]
+        return np.asarray(standard.T @ (mixes[:, kept] / np.sqrt(energies[kept])))
+    sample = standard[:: -(-len(standard) // _ROWS_FOR_AXES)]
+    return np.linalg.eigh(sample.T @ sample).eigenvectors
+
+
 def _link(logits: NDArray[Any], multi_label: bool) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Probabilities, and each row's log of the normaliser."""
+    """From classes by frames: probabilities, and each frame's log of the normaliser."""
     if multi_label:
         small = np.exp(-np.abs(logits))
         softplus = np.maximum(logits, 0) + np.log1p(small)
-        return np.where(logits > 0, 1, small) / (1 + small), softplus.sum(axis=1)
-    top = logits.max(axis=1, keepdims=True)
+        return np.where(logits > 0, 1, small) / (1 + small), softplus.sum(axis=0)
+    top = logits.max(axis=0)
     powers = np.exp(logits - top)
-    total = powers.sum(axis=1, keepdims=True)
-    return powers / total, (np.log(total) + top)[:, 0]
+    total = powers.sum(axis=0)
+    return powers / total, np.log(total) + top

@@ -126,7 +126,8 @@ def plot_curves(
             xs, scores, spans = zip(*sorted(points, key=lambda point: point.x), strict=True)
             (line,) = axes.plot(xs, scores, marker="o", label=f" {printable(name)}")
             if all(spans):
-                axes.fill_between(xs, *zip(*spans, strict=True), color=line.get_color(), alpha=0.12)
+                lows, highs = zip(*spans, strict=True)
+                axes.fill_between(xs, lows, highs, color=line.get_color(), alpha=0.12)
         axes.axhline(floor, color="grey", linestyle="--", label=" constant answer")
         if setting != "percent":
             axes.set_xscale("log", base=2)

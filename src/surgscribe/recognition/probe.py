@@ -17,15 +17,14 @@ from surgscribe.core.version import __version__
 from surgscribe.core.writing import staged_folder, write_text
 from surgscribe.encoders import POOLING, Encoder, embed_windows, load_encoder
 from surgscribe.encoders.cache import Vectors
-from surgscribe.encoders.footage import open_footage
 from surgscribe.encoders.precomputed import PrecomputedEncoder
+from surgscribe.encoders.recordings import frame_times_of
 from surgscribe.recognition.fitting import Choice
-from surgscribe.recognition.logistic import Linear
+from surgscribe.recognition.logistic import Linear, probabilities
 from surgscribe.recognition.stored import PROBE_FILE, check_folder, read_document
 from surgscribe.scoring.workflow import Task
-from surgscribe.video.decoding import sample_times
 from surgscribe.video.sources import Recording
-from surgscribe.video.windows import MAX_WINDOW
+from surgscribe.video.windows import MAX_WINDOW, sample_times
 
 _WEIGHTS_FILE = "weights.safetensors"
 
@@ -77,7 +76,7 @@ class Probe:
                 f"This probe takes {len(self.linear.weights)} features from {self.card.encoder}, "
                 f"but was given {features.shape[1]}. Use the encoder that it was fitted on."
             )
-        return self.linear.probabilities(features, self.task.multi_label)
+        return probabilities(self.linear.logits(features), self.task.multi_label)
 
     def load_encoder(self, device: str | None = None) -> Encoder:
         """The encoder that this probe was fitted on, refused if it has changed since."""
@@ -96,19 +95,16 @@ class Probe:
     ) -> Recognised:
         """Label every image of a sequence, or a video `fps` times a second (default: as fitted)."""
         card, encoder = self.card, encoder or self.load_encoder()
-        if isinstance(encoder, PrecomputedEncoder):
-            frames, _ = encoder.frames_of(recording.name)
-        else:
-            frames = open_footage(recording).times
+        frames = frame_times_of(encoder, recording)
         times = frames.starts if frames.end is None else sample_times(frames.end, fps or card.fps)
         windows = embed_windows(encoder, recording, times, [card.window], spacing=1 / card.fps)
-        probabilities = self.probabilities(windows[card.window])
+        scores = self.probabilities(windows[card.window])
         if self.task.multi_label:
-            chosen = [np.flatnonzero(row >= card.choice.threshold) for row in probabilities]
+            chosen = [np.flatnonzero(row >= card.choice.threshold) for row in scores]
         else:
-            chosen = list(probabilities.argmax(axis=1, keepdims=True))
+            chosen = list(scores.argmax(axis=1, keepdims=True))
         labels = [tuple(self.task.classes[index] for index in row) for row in chosen]
-        return Recognised(times, probabilities, labels)
+        return Recognised(times, scores, labels)
 
     def save(self, folder: Path | str, force: bool = False) -> None:
         check_folder(folder := Path(folder), PROBE_FILE, force)

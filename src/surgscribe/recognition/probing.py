@@ -100,7 +100,7 @@ def evaluate_probe(
                         seen = partitions.examples_of_each_class(pool, amount, seed)
                         linear, choice = fit_classifier(labels.task, list(seen.values()))
                     for name in fold.test:
-                        answers[name] = answer(labels.task, linear, examples[name].features)
+                        answers[name] = answer(labels.task, linear.logits(examples[name].features))
                     records.append(_record(seed, seen, fold, choice))
                     advance(1)
             signed = shared | {"seeds": f"0-{count - 1}" if count > 1 else "0"}

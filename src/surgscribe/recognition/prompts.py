@@ -58,7 +58,7 @@ def default_prompts(labels: LabelSet) -> Prompts:
     }
     template = _TEMPLATES.get(task.name, _ANY_TASK)
     clauses = _triplet_clauses() if task.is_triplet else {}
-    texts = []
+    texts: list[tuple[str, ...]] = []
     for name in task.classes:
         named = template.format(procedure=procedure, task=task.name, name=_in_words(name))
         description = described.get(column_key(name))

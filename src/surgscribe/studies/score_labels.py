@@ -1,6 +1,7 @@
 """Score a model's per-frame predictions, from files, against a data set or files of truth."""
 
 import logging
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -79,6 +80,10 @@ def _read(
         labels = read_labels(truth, task, fold=fold)
     else:
         labels = read_loose_truth(truth, task, tables if first_class is None else ())
+    single = source.is_file() and truth.is_file() and len(tables) == len(labels.videos) == 1
+    # Two files are one video, unless each names its own by a number.
+    if single and not all(re.search(r"\d", name) for name in (tables[0].video, *labels.names)):
+        tables = [replace(tables[0], video=labels.names[0])]
     for problem in labels.problems:
         logger.warning("%s", problem)
     if in_layout:

@@ -43,7 +43,9 @@ class Annotations(NamedTuple):
 
 def categories(document: Mapping[str, Any], task: str) -> list[dict[str, Any]]:
     """A task's classes in the order of their ids; none where the document lacks the task."""
-    listed = next((document[key] for key in _CATEGORIES.get(task, ()) if document.get(key)), [])
+    listed: Any = next(
+        (document[key] for key in _CATEGORIES.get(task, ()) if document.get(key)), []
+    )
     return sorted(listed, key=lambda category: int(category["id"]))
 
 

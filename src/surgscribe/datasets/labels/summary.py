@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from surgscribe.core.errors import SurgscribeError, name_some
-from surgscribe.core.table import Table
+from surgscribe.core.table import Cell, Table
 from surgscribe.datasets.labels.footage import find_footage, place_frames
 from surgscribe.datasets.labels.model import LabelSet, video_key
 from surgscribe.datasets.labels.registry import read_labels, require_format
@@ -42,7 +42,7 @@ class LabelSummary:
         return asdict(self)
 
     def table(self) -> Table:
-        rows = [
+        rows: list[list[Cell]] = [
             [
                 *(task.task, len(task.frames_by_class), task.videos, task.videos_with_footage),
                 task.frames,
@@ -63,12 +63,13 @@ class LabelSummary:
 def summarise_labels(root: Path | str, footage: Path | str | None = None) -> LabelSummary:
     """Read every task at `root`. Video files are found, but not opened."""
     found = require_format(Path(root))
-    dataset, tasks = Path(root).name, []
+    dataset = Path(root).name
+    tasks: list[TaskSummary] = []
     missing: list[str] = []
     wrong: list[str] = []
     for name in found.tasks:
         try:
-            labels = read_labels(root, name, footage=footage).sampled()
+            labels = read_labels(root, name, footage=footage)
             recordings = find_footage(labels)
         except SurgscribeError as error:
             if name == found.tasks[-1] and not tasks:
@@ -76,8 +77,8 @@ def summarise_labels(root: Path | str, footage: Path | str | None = None) -> Lab
             wrong.append(str(error))
             continue
         dataset = labels.dataset.name
-        tasks.append(summary := _summarise(labels, len(recordings)))
-        missing += _missing(labels, recordings, summary)
+        tasks.append(summary := _summarise(labels.sampled(), len(recordings)))
+        missing += _missing(labels.sampled(), recordings, summary)
         wrong += [*labels.problems, *_suspicious(labels)]
     return LabelSummary(
         found.format, dataset, tasks, *([*dict.fromkeys(n)] for n in (missing, wrong))

@@ -21,6 +21,7 @@ from surgscribe.scoring.workflow.task import Task
 ByVideo = Mapping[str, ArrayLike]
 Figures = dict[str, float]
 
+_FEW_VIDEOS = 6
 POOLED_MAP_RESAMPLES = 1_000
 """Fewer than for other metrics, as each of these goes over every positive frame again."""
 
@@ -227,7 +228,7 @@ def _notes(
             f"Relaxed figures forgive a transition up to {relaxed} frames early or late. "
             "They do not compare with strict ones."
         )
-    if videos < bootstrap.ENOUGH_VIDEOS:
+    if videos < _FEW_VIDEOS:
         notes.append(f"Too few videos ({videos}) to conclude much from these scores.")
     return notes
 
