@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
 from surgscribe.core.errors import SurgscribeError
@@ -14,7 +13,8 @@ from surgscribe.encoders.cache import EmbeddingCache, Vectors
 from surgscribe.video.images import to_rgb
 from surgscribe.video.pipeline import batches, map_ahead
 
-Pixels = NDArray[Any]
+Pixels = Any
+"""Whatever an encoder's `prepare` hands to its `encode`."""
 
 
 class Patches(NamedTuple):
@@ -25,13 +25,15 @@ class Patches(NamedTuple):
 
 
 class Encoder(ABC):
-    """Turns pictures, and perhaps texts, into vectors. Making one loads no weights."""
+    """Turns pictures, and perhaps texts, into vectors. Weights should load when first needed."""
 
     name: str
     """What `load_encoder` takes."""
     precision: str = "float32"
     has_text: bool = False
     batch_size: int = 8
+    encoded: int = 0
+    """Counts the inputs that were not in the cache."""
 
     @property
     @abstractmethod
@@ -72,6 +74,7 @@ class Encoder(ABC):
             rows = self._checked(encode([value for _, value in batch]), len(batch))
             vectors = dict(zip((key for key, _ in batch), rows, strict=True))
             cache.write(vectors)
+            self.encoded += len(batch)
             yield from vectors.items()
 
     def _checked(self, result: Vectors, count: int) -> Vectors:
@@ -143,8 +146,9 @@ class WindowEncoder(Encoder):
 
 def unit_length(vectors: Vectors) -> Vectors:
     """Scale along the last axis to length 1. A zero vector stays zero."""
-    lengths: Vectors = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    return vectors / np.maximum(lengths, np.float32(1e-12))
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    scaled: Vectors = vectors / lengths.clip(min=1e-12).astype(np.float32)
+    return scaled
 
 
 def stack(rows: Iterable[Vectors]) -> Vectors:

@@ -24,6 +24,8 @@ Vectors = NDArray[np.float32]
 
 FORMAT = 1
 _KEYS_PER_QUERY = 900
+# With these fixed statements, the generic error means a garbled header or schema.
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 _SETTLED_NS = 2 * 10**9
 """A file that changed more recently could change again without its timestamps showing it."""
 
@@ -73,7 +75,7 @@ class Store:
                 return action(database)
         except (OSError, sqlite3.Error) as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            if repaired or code not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            if repaired or code not in _DAMAGE:
                 raise SurgscribeError(
                     f"Cannot use the cache {self.path}: {error}. "
                     "Free some space, or set SURGSCRIBE_CACHE to another folder."

@@ -19,4 +19,10 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     """Whether bfloat16 runs in hardware. Emulated, it is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def has_fast_int8(device: torch.device) -> bool:
+    """Whether oneDNN's 8-bit products are there, and faster than float32."""
+    vectors = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    return device.type == "cpu" and vectors and hasattr(torch.ops.onednn, "qlinear_pointwise")

@@ -31,7 +31,7 @@ class Rounder(threading.local):
         self._last: tuple[Tensor, Tensor, Tensor] | None = None
 
     def turn(self, rows: Tensor) -> Tensor:
-        return (rows.reshape(-1, _BLOCK) @ self._turn).view(-1, rows.shape[-1])
+        return rows.reshape(-1, _BLOCK).mm(self._turn).view(-1, rows.shape[-1])
 
     def __call__(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """Unsigned bytes, and the step that one unit stands for in each row."""
@@ -69,16 +69,27 @@ class Int8Linear(nn.Module):
         return products.view(*inputs.shape[:-1], -1)
 
 
-def convert_to_int8(tower: nn.Module) -> int:
-    """Convert the linear layers of the tower's repeated blocks. Returns how many there were."""
-    rounder, count = Rounder(), 0
-    stacks = [module for module in tower.modules() if isinstance(module, nn.ModuleList)]
-    for parent in dict.fromkeys(module for stack in stacks for module in stack.modules()):
-        for name, child in parent.named_children():
-            if type(child) is nn.Linear and child.in_features % _BLOCK == 0:
-                setattr(parent, name, Int8Linear(child, rounder))
-                count += 1
-            elif type(child).__name__ in ("GELUTanh", "NewGELUActivation"):
-                # The exact GELU is four times as fast, and differs by less than rounding does.
-                setattr(parent, name, nn.GELU())
-    return count
+def convertible_layers(tower: nn.Module) -> dict[str, nn.Linear]:
+    """The linear layers of the numbered blocks. Input layers and heads stay in float32."""
+    return {
+        name: layer
+        for name, layer in tower.named_modules()
+        if type(layer) is nn.Linear
+        and layer.in_features % _BLOCK == 0
+        and any(part.isdigit() for part in name.split("."))
+    }
+
+
+def convert_to_int8(tower: nn.Module, later_half: bool) -> None:
+    """Convert all blocks, or only the later half, which is far more faithful.
+
+    In its early blocks a vision transformer picks a few tokens and makes them very large.
+    Rounding there tips that choice in some frames, which then stray from float32.
+    """
+    rounder, layers = Rounder(), list(convertible_layers(tower).items())
+    for name, layer in layers[len(layers) // 2 if later_half else 0 :]:
+        tower.set_submodule(name, Int8Linear(layer, rounder))
+    for name, module in list(tower.named_modules()):
+        if type(module).__name__ in ("GELUTanh", "NewGELUActivation"):
+            # The exact GELU is four times as fast, and differs by less than rounding does.
+            tower.set_submodule(name, nn.GELU())

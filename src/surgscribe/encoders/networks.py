@@ -1,9 +1,11 @@
 """Run a model of transformers."""
 
 import inspect
+import logging
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,13 @@ from transformers.models.auto.image_processing_auto import AutoImageProcessor
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.encoders.base import Patches, Pixels
 from surgscribe.encoders.cache import Vectors
-from surgscribe.encoders.hardware import choose_device
+from surgscribe.encoders.hardware import choose_device, has_fast_bfloat16, has_fast_int8
+from surgscribe.encoders.hub import first_line
+from surgscribe.encoders.int8 import convert_to_int8, convertible_layers
+from surgscribe.encoders.precision import LEAST_COSINE, least_cosine, trial_pictures
+from surgscribe.video.pipeline import batches
+
+logger = logging.getLogger(__name__)
 
 _ON_DISK_ONLY: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 
@@ -24,8 +32,7 @@ _ON_DISK_ONLY: dict[str, Any] = {"local_files_only": True, "trust_remote_code": 
 class Network:
     def __init__(self, folder: Path, device: str | None, precision: str) -> None:
         self._folder = folder
-        self._device = choose_device(device)
-        self._precision = precision
+        self._device = choose_device(device or ("cpu" if precision.endswith("int8") else None))
         with loading(folder):
             # Pillow's resizing, whether or not torchvision is installed, so that results agree.
             self._processor = AutoImageProcessor.from_pretrained(
@@ -34,37 +41,63 @@ class Network:
             model, report = transformers.AutoModel.from_pretrained(
                 folder, dtype=torch.float32, output_loading_info=True, **_ON_DISK_ONLY
             )
-        if missing := sorted(report["missing_keys"]):
-            raise SurgscribeError(f"{folder} lacks the weights {name_some(missing, 3)}.")
+        missing = sorted(report["missing_keys"])
+        # A ViT classifier reads its first token, and has no weights for the pooling layer.
+        self._lacks_pooler = bool(missing)
+        if not all(name.startswith("pooler.") for name in missing):
+            raise SurgscribeError(
+                f"{folder} lacks the weights {name_some(missing, 3)}. Download or save it again."
+            )
         self._model = model.eval().to(self._device)
+        self._tower = getattr(model, "vision_model", model)
+        self._lower_to(precision)
 
-    def prepare(self, image: Image.Image, **options: bool) -> Pixels:
-        pixels: Pixels = self._processor(images=[image], **options)["pixel_values"][0]
-        return pixels
+    @classmethod
+    def fastest(cls, folder: Path, device: str | None) -> "Network":
+        """In this hardware's fastest precision if that stays close to float32, else in float32."""
+        network = cls(folder, device, "float32")
+        if has_fast_bfloat16(network._device):
+            candidate = "bfloat16"
+        elif has_fast_int8(network._device) and convertible_layers(network._tower):
+            candidate = "half-int8"
+        else:
+            return network
+        pixels = [network.prepare(picture) for picture in trial_pictures()]
+        exact = network.encode(pixels)
+        # Some models read their layers' weights directly, or use what the precision lacks.
+        with suppress(AttributeError, RuntimeError):
+            network._lower_to(candidate)
+            if least_cosine(network.encode(pixels), exact) >= LEAST_COSINE:
+                return network
+        logger.info("Using float32, as this model is not faithful enough in %s.", candidate)
+        return cls(folder, device, "float32")
+
+    def prepare(self, image: Image.Image, whole: bool = False) -> Pixels:
+        # SigLIP 2's flexible processor never crops, and has to resize to fit its patches.
+        as_it_is = whole and not hasattr(self._processor, "max_num_patches")
+        options = {"do_resize": False, "do_center_crop": False} if as_it_is else {}
+        return self._processor(images=[image], return_tensors="np", **options).data
 
     def encode(self, pixels: Sequence[Pixels]) -> Vectors:
-        return to_array(self._run(pixels).pooler_output.flatten(1))
+        return np.concatenate([self._pooled(output) for output in self._run(pixels)])
 
     def encode_patches(self, pixels: Sequence[Pixels]) -> Patches:
-        output = self._run(pixels)
-        grid = output.last_hidden_state
-        if grid.ndim == 4:
-            grid = grid.permute(0, 2, 3, 1)
-        else:
-            config = getattr(self._model.config, "vision_config", self._model.config)
-            rows, columns = (side // config.patch_size for side in pixels[0].shape[1:])
-            grid = grid[:, -rows * columns :].unflatten(1, (rows, columns))
-        return Patches(to_array(output.pooler_output.flatten(1)), to_array(grid))
+        shape = pixels[0]["pixel_values"].shape
+        pooled, grids = [], []
+        for output in self._run(pixels):
+            pooled.append(self._pooled(output))
+            grids.append(to_array(self._grid(output.last_hidden_state, shape)))
+        return Patches(np.concatenate(pooled), np.concatenate(grids))
 
     @torch.inference_mode()
     def encode_texts(self, texts: Sequence[str]) -> Vectors:
         # SigLIP reads its last position, and was trained with texts padded to the full length.
-        length = self._model.config.text_config.max_position_embeddings
+        positions = self._model.config.text_config.max_position_embeddings
         tokens = self._tokenizer(
             list(texts),
             padding="max_length",
             truncation=True,
-            max_length=length,
+            max_length=min(positions, self._tokenizer.model_max_length),
             return_tensors="pt",
         )
         return to_array(self._model.get_text_features(**tokens.to(self._device)).pooler_output)
@@ -74,15 +107,51 @@ class Network:
         with loading(self._folder):
             return transformers.AutoTokenizer.from_pretrained(self._folder, **_ON_DISK_ONLY)
 
-    @torch.inference_mode()
-    def _run(self, pixels: Sequence[Pixels]) -> Any:
-        batch = torch.from_numpy(np.stack(pixels)).to(self._device)
+    def _lower_to(self, precision: str) -> None:
+        self.precision = precision
+        if precision.endswith("int8"):
+            if not (has_fast_int8(self._device) and convertible_layers(self._tower)):
+                raise SurgscribeError(
+                    "int8 needs a transformer on an x86 processor with AVX2. Use --precision auto."
+                )
+            convert_to_int8(self._tower, later_half=precision == "half-int8")
+
+    def _run(self, pixels: Sequence[Pixels]) -> Iterator[Any]:
         forward = getattr(self._model, "get_image_features", self._model.forward)
-        options = {}
-        if "interpolate_pos_encoding" in inspect.signature(forward).parameters:
-            options["interpolate_pos_encoding"] = True
-        with torch.autocast(self._device.type, torch.bfloat16, self._precision == "bfloat16"):
-            return forward(pixel_values=batch, **options)
+        resizable = "interpolate_pos_encoding" in inspect.signature(forward).parameters
+        options = {"interpolate_pos_encoding": True} if resizable else {}
+        # A processor is fastest while the activations fit in its cache.
+        most = 2 * torch.get_num_threads() if self._device.type == "cpu" else len(pixels)
+        for _, same_size in groupby(pixels, key=lambda inputs: inputs["pixel_values"].shape):
+            for batch in batches(same_size, most):
+                inputs = {
+                    name: torch.from_numpy(np.concatenate([one[name] for one in batch]))
+                    for name in batch[0]
+                }
+                with torch.inference_mode(), mixed_precision(self._device, self.precision):
+                    output = forward(
+                        **transformers.BatchFeature(inputs).to(self._device), **options
+                    )
+                yield output
+
+    def _pooled(self, output: Any) -> Vectors:
+        if self._lacks_pooler or getattr(output, "pooler_output", None) is None:
+            return to_array(output.last_hidden_state[:, 0].flatten(1))
+        return to_array(output.pooler_output.flatten(1))
+
+    def _grid(self, states: torch.Tensor, shape: tuple[int, ...]) -> torch.Tensor:
+        if states.ndim == 4:
+            return states.permute(0, 2, 3, 1)
+        if len(shape) == 4:
+            rows, columns = (side // self._tower.config.patch_size for side in shape[2:])
+            if states.shape[1] >= rows * columns:  # Class and register tokens come first.
+                return states[:, -rows * columns :].reshape(len(states), rows, columns, -1)
+        raise SurgscribeError(f"{self._folder} has no grid of patches. Try facebook/dinov2-small.")
+
+
+def mixed_precision(device: torch.device, precision: str) -> torch.autocast:
+    """Only products go to bfloat16: sums and norms stay in float32, which keeps them accurate."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=precision == "bfloat16")
 
 
 def to_array(tensor: torch.Tensor) -> Vectors:
@@ -98,12 +167,9 @@ def loading(source: Path) -> Iterator[None]:
     log.disable_progress_bar()
     try:
         yield
-    except SurgscribeError:
-        raise
     except Exception as error:  # Each file format and model has errors of its own.
-        reason = str(error).strip().partition("\n")[0].rstrip(".")
         raise SurgscribeError(
-            f"Cannot load the model in {source}: {reason}. Download or save it again."
+            f"Cannot load the model in {source}: {first_line(error)}. Download or save it again."
         ) from error
     finally:
         log.set_verbosity(verbosity)

@@ -6,56 +6,63 @@ This side names a model and imports no PyTorch, so a job that is all in the cach
 import threading
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PIL import Image
 
 from surgscribe.core.cache import fingerprint
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.reading import read_json
 from surgscribe.encoders.base import ImageEncoder, Patches, Pixels
 from surgscribe.encoders.cache import Vectors, digest_files
-from surgscribe.encoders.hub import model_folder, weight_files
+from surgscribe.encoders.hub import (
+    PROCESSOR_FILES,
+    TOKENIZER_FILES,
+    files_in,
+    has_text_side,
+    model_folder,
+    weight_files,
+)
+from surgscribe.encoders.precision import remembered_precision
 from surgscribe.video.images import to_rgb
+from surgscribe.video.pipeline import map_ahead
 
 if TYPE_CHECKING:
     from surgscribe.encoders.networks import Network
 
-_PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json")
-_TOKENIZER_FILES = ("*token*.json", "vocab.*", "merges.txt", "*.model")
-
 
 class PretrainedEncoder(ImageEncoder):
+    batch_size = 32
+
     def __init__(self, name: str, device: str | None = None, precision: str = "auto") -> None:
         self.name = name
         self._folder = model_folder(name)
-        if not self._files(*_PROCESSOR_FILES):
-            raise SurgscribeError(
-                f"{self._folder} has no {_PROCESSOR_FILES[0]}, so its preprocessing is unknown. "
-                "Choose an image model, or save its processor there with save_pretrained."
-            )
-        self._config = read_json(self._folder / "config.json")
-        self.has_text = "text_config" in self._config
+        self.has_text = has_text_side(self._folder)
         self._device = device
-        self.precision = "float32" if precision == "auto" else precision
         self._loaded: Network | None = None
         self._loading = threading.Lock()
+        files = files_in(self._folder, ["config.json", *PROCESSOR_FILES])
+        self._identity = fingerprint(digest_files(files + weight_files(self._folder)))
+        if precision == "auto":
+            precision = remembered_precision(self._identity, device, self._load_fastest)
+        self.precision = precision
 
-    @cached_property
+    @property
     def key(self) -> str:
         return f"{self._identity}-{self.precision}"
 
     @cached_property
     def text_key(self) -> str:
         """Texts are few, so they are always encoded in float32."""
-        return f"{self._identity}-{fingerprint(digest_files(self._files(*_TOKENIZER_FILES)))}"
+        files = files_in(self._folder, TOKENIZER_FILES)
+        if self.has_text and not files:
+            raise SurgscribeError(f"{self._folder} has no tokenizer. Save it there, too.")
+        return f"{self._identity}-{fingerprint(digest_files(files))}"
 
     def prepare(self, image: Image.Image) -> Pixels:
         return self._network.prepare(image)
 
     def prepare_whole(self, image: Image.Image) -> Pixels:
-        return self._network.prepare(image, do_resize=False, do_center_crop=False)
+        return self._network.prepare(image, whole=True)
 
     def encode(self, pixels: Sequence[Pixels]) -> Vectors:
         return self._network.encode(pixels)
@@ -64,13 +71,10 @@ class PretrainedEncoder(ImageEncoder):
         return self._network.encode_texts(texts) if self.has_text else super().encode_texts(texts)
 
     def embed_patches(self, images: Sequence[Image.Image], size: tuple[int, int]) -> Patches:
-        resized = (to_rgb(image).resize(size, Image.Resampling.BICUBIC) for image in images)
-        return self._network.encode_patches([self.prepare_whole(image) for image in resized])
+        def prepare(image: Image.Image) -> Pixels:
+            return self.prepare_whole(to_rgb(image).resize(size, Image.Resampling.BICUBIC))
 
-    @cached_property
-    def _identity(self) -> str:
-        files = self._files("config.json", *_PROCESSOR_FILES) + weight_files(self._folder)
-        return fingerprint(digest_files(files))
+        return self._network.encode_patches(list(map_ahead(prepare, images, self.batch_size)))
 
     @property
     def _network(self) -> "Network":
@@ -81,5 +85,8 @@ class PretrainedEncoder(ImageEncoder):
                 self._loaded = Network(self._folder, self._device, self.precision)
             return self._loaded
 
-    def _files(self, *patterns: str) -> list[Path]:
-        return [path for pattern in patterns for path in sorted(self._folder.glob(pattern))]
+    def _load_fastest(self) -> str:
+        from surgscribe.encoders.networks import Network
+
+        self._loaded = Network.fastest(self._folder, self._device)
+        return self._loaded.precision

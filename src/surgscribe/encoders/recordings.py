@@ -20,7 +20,7 @@ from surgscribe.encoders.cache import EmbeddingCache, Vectors
 from surgscribe.encoders.footage import Footage, open_footage
 from surgscribe.encoders.precomputed import PrecomputedEncoder
 from surgscribe.video.sources import Recording
-from surgscribe.video.windows import Numbers, Seconds
+from surgscribe.video.windows import FrameTimes, Numbers, Seconds
 
 POOLING = "mean-similarity"
 """Names the rule for signatures: a window's product with a unit text is the frames' mean cosine."""
@@ -67,6 +67,13 @@ def embed_windows(
             raise SurgscribeError(f"{encoder.name} must be an ImageEncoder or a WindowEncoder.")
         except _FramesLost as lost:  # They are gaps now, so the windows change.
             frame_times = frame_times.without(lost.numbers)
+
+
+def frame_times_of(encoder: Encoder, recording: Recording) -> FrameTimes:
+    """When the recording has frames. Precomputed embeddings stand in for the footage."""
+    if isinstance(encoder, PrecomputedEncoder):
+        return encoder.frames_of(recording.name)[0]
+    return open_footage(recording).times
 
 
 class _FramesLost(Exception):

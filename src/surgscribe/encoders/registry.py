@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from surgscribe.core.errors import SurgscribeError, suggest
 from surgscribe.encoders.base import Encoder
+from surgscribe.encoders.precomputed import PrecomputedEncoder
 
-PRECISIONS = ("auto", "float32", "bfloat16")
+PRECISIONS = ("auto", "float32", "bfloat16", "half-int8", "int8")
 
 
 class Request(NamedTuple):
@@ -31,14 +32,19 @@ def _transformers(request: Request) -> Encoder:
     return PretrainedEncoder(*request)
 
 
-def _precomputed(request: Request) -> Encoder:
-    from surgscribe.encoders.precomputed import PrecomputedEncoder
+def _surgclip(request: Request) -> Encoder:
+    from surgscribe.encoders.surgclip import SurgClipEncoder
 
+    return SurgClipEncoder(*request)
+
+
+def _precomputed(request: Request) -> Encoder:
     return PrecomputedEncoder(Path(request.argument).expanduser())
 
 
 ENCODERS: dict[str, Factory] = {
     "transformers": _transformers,
+    "surgclip": _surgclip,
     "precomputed": _precomputed,
 }
 

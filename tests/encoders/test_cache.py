@@ -1,0 +1,119 @@
+import os
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from surgscribe.core.cache import cache_folder, fingerprint
+from surgscribe.core.errors import SurgscribeError
+from surgscribe.encoders import cache, embed_windows
+from tests.encoders.toys import MeanColour, coloured
+
+COLOURS = [[n, 2 * n, 7] for n in range(100)]
+JOB = """
+import os, sys
+from pathlib import Path
+from surgscribe.encoders import embed_windows
+from surgscribe.video.sources import ImageSequence
+from tests.encoders.toys import MeanColour
+
+class Mortal(MeanColour):
+    def encode(self, pixels):
+        if self.encoded >= int(sys.argv[2]):
+            os._exit(9)
+        return super().encode(pixels)
+
+recording = ImageSequence.from_folder(Path(sys.argv[1]))
+embed_windows(Mortal(), recording, recording.times)
+"""
+
+
+@pytest.fixture
+def recording(tmp_path):
+    return coloured(tmp_path / "clip", list(map(tuple, COLOURS)))
+
+
+def start_job(recording, dies_after):
+    command = [sys.executable, "-c", JOB, recording.paths[0].parent, str(dies_after)]
+    return subprocess.Popen(command, cwd=Path(__file__).parents[2])
+
+
+def encoded_now(recording):
+    """Embed, check every value, and return how many images were not in the cache."""
+    encoder = MeanColour()
+    assert (
+        embed_windows(encoder, recording, recording.times, [1], unit=False)[1].tolist() == COLOURS
+    )
+    return encoder.encoded
+
+
+def test_a_killed_job_resumes(recording):
+    assert start_job(recording, dies_after=60).wait() == 9
+    assert encoded_now(recording) == 40
+
+
+def test_two_processes_fill_one_cache(recording):
+    jobs = [start_job(recording, dies_after=1000) for _ in range(2)]
+    assert [job.wait() for job in jobs] == [0, 0]
+    assert encoded_now(recording) == 0
+
+
+def test_damaged_entries_are_encoded_again(recording):
+    encoded_now(recording)
+    with closing(sqlite3.connect(cache.Store(fingerprint("mean-colour")).path)) as file, file:
+        for row, value in enumerate([bytes(12), b"short", None, "text"], start=1):
+            file.execute("UPDATE entries SET value = ? WHERE rowid = ?", (value, row))
+    assert encoded_now(recording) == 4
+    assert encoded_now(recording) == 0
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [
+        lambda data: data[: len(data) // 2],
+        lambda data: b"rubbish" * 999,
+        lambda data: data.replace(b"checksum", b"chXcksum"),
+        lambda data: data[:4096] + b"\xff" * (len(data) - 4096),
+    ],
+)
+def test_a_damaged_file_is_filled_again(recording, harm, caplog):
+    encoded_now(recording)
+    for path in cache_folder("embeddings").iterdir():
+        path.write_bytes(harm(path.read_bytes()))
+    assert encoded_now(recording) == 100
+    assert "was damaged" in caplog.text
+    assert encoded_now(recording) == 0
+
+
+def test_a_file_is_hashed_again_only_after_a_change(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "_SETTLED_NS", -(10**10))
+    (path := tmp_path / "a").write_bytes(b"one")
+    first, before = cache.digest_files([path]), path.stat()
+    with monkeypatch.context() as patch:
+        patch.setattr(cache, "_digest", None)
+        assert cache.digest_files([path]) == first
+    while path.stat().st_ctime_ns == before.st_ctime_ns:
+        path.write_bytes(b"two")
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert cache.digest_files([path]) != first
+
+
+@pytest.mark.parametrize(
+    ("result", "message"), [(np.full((4, 3), np.nan), "not finite"), (np.ones(4), "one row")]
+)
+def test_bad_vectors_never_reach_the_cache(recording, result, message):
+    broken = MeanColour()
+    broken.encode = lambda _: result
+    with pytest.raises(SurgscribeError, match=message):
+        embed_windows(broken, recording, [50])
+    assert encoded_now(recording) == 100
+
+
+def test_an_unusable_folder_names_the_remedy(recording, monkeypatch):
+    monkeypatch.setenv("SURGSCRIBE_CACHE", str(recording.paths[0]))
+    with pytest.raises(SurgscribeError, match="SURGSCRIBE_CACHE"):
+        encoded_now(recording)
