@@ -27,6 +27,7 @@ class PlainGrac(nn.Module):
         # The small modules have nothing to optimise, and are used as they are.
         self.parts = ours = copy.deepcopy(grac.network)
         self.convolutions = nn.ModuleList(map(convolution, ours.graph_encoder.layers))
+        self.residuals = nn.ModuleList(layer.residual for layer in ours.graph_encoder.layers)
         self.pool = AttentionalAggregation(ours.graph_encoder.gate)
         self.query_transformer = encoder(ours.query_encoder.transformer, self.settings)
         self.caption_transformer = encoder(ours.caption_encoder.transformer, self.settings)
@@ -38,8 +39,9 @@ class PlainGrac(nn.Module):
     def encode(self, graphs):
         batch = Batch.from_data_list([self.data[graph] for graph in graphs])
         nodes = batch.x
-        for layer in self.convolutions:
-            nodes = functional.elu(layer(nodes, batch.edge_index, batch.edge_attr))
+        for layer, residual in zip(self.convolutions, self.residuals, strict=True):
+            updated = layer(nodes, batch.edge_index, batch.edge_attr)
+            nodes = functional.elu(updated + residual(nodes))
         return nodes.split(batch.ptr.diff().tolist()), self.pool(nodes, batch.batch)
 
     @torch.no_grad()
@@ -190,10 +192,9 @@ def convolution(ours):
         dropout=ours.dropout.rate,
         edge_dim=ours.edge.in_features,
         fill_value=0.0,
-        residual=True,
     )
     layer.lin_l, layer.lin_r, layer.lin_edge = ours.sender, ours.receiver, ours.edge
-    layer.res.weight, layer.bias = ours.residual.weight, ours.residual.bias
+    layer.bias = ours.bias
     layer.att = nn.Parameter(ours.attention.detach()[None].clone())
     return layer
 

@@ -74,7 +74,11 @@ def main():
         f"{torch.get_num_threads()} threads; bfloat16 in hardware: {has_fast_bfloat16(grac.device)}.",
     ]
     columns = ["Features", "Plain (s)", "Ours (s)", "Ratio", "Plain loss", "Our loss"]
-    print(Table(f"One epoch of {len(corpus.examples)} scenes", columns, rows, notes, digits=2).to_markdown())
+    print(
+        Table(
+            f"One epoch of {len(corpus.examples)} scenes", columns, rows, notes, digits=2
+        ).to_markdown()
+    )
 
 
 if __name__ == "__main__":

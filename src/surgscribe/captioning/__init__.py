@@ -6,4 +6,13 @@ from surgscribe.captioning.predictions import Predictions
 from surgscribe.captioning.registry import CAPTIONERS
 from surgscribe.captioning.training import train
 
-__all__ = ["CAPTIONERS", "Caption", "Claim", "Evidence", "Model", "Predictions", "load_model", "train"]
+__all__ = [
+    "CAPTIONERS",
+    "Caption",
+    "Claim",
+    "Evidence",
+    "Model",
+    "Predictions",
+    "load_model",
+    "train",
+]

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
@@ -28,6 +28,10 @@ class Epoch(NamedTuple):
     dev_loss: float | None = None
     dev_cider_d: float | None = None
 
+    def cost(self, criterion: str) -> float:
+        """Lower is better."""
+        return (self.dev_loss or 0) if criterion == "loss" else -(self.dev_cider_d or 0)
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -37,6 +41,15 @@ class Selection:
     history: tuple[Epoch, ...]
     captions: tuple[Caption, ...]
     """Of the development scenes, after the chosen epoch."""
+
+    def to_dict(self) -> dict[str, Any]:
+        captions = [caption.to_dict() for caption in self.captions]
+        return {"epochs": self.epochs, "history": self.history, "captions": captions}
+
+    @classmethod
+    def from_dict(cls, record: dict[str, Any]) -> Self:
+        history = tuple(Epoch(*epoch) for epoch in record["history"])
+        return cls(record["epochs"], history, tuple(map(Caption.from_dict, record["captions"])))
 
 
 class Captioner(ABC, Generic[S]):
@@ -52,6 +65,10 @@ class Captioner(ABC, Generic[S]):
     @staticmethod
     def reach(settings: S) -> float:
         """How many seconds before and after a scene it looks."""
+        return 0.0
+
+    def seconds_to_fit(self) -> float:
+        """Roughly, on this machine; for one epoch if it trains in epochs."""
         return 0.0
 
     def select(self, dev: Corpus, checkpoint: Path) -> Selection:

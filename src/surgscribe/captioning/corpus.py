@@ -61,7 +61,11 @@ class Corpus:
 
     @classmethod
     def of(
-        cls, scenes: Iterable[Scene], frames: Iterable[Graph], vocabulary: Vocabulary, inputs: Inputs
+        cls,
+        scenes: Iterable[Scene],
+        frames: Iterable[Graph],
+        vocabulary: Vocabulary,
+        inputs: Inputs,
     ) -> Self:
         """Pair captioned scenes with their graphs among `frames`."""
         graphs = {graph.id: graph for graph in frames}
@@ -99,20 +103,23 @@ class Corpus:
         return self.graphs[0].nodes.shape[1], self.graphs[0].edges.shape[1]
 
     def only(self, sequences: Collection[str]) -> Self:
-        return replace(
-            self,
-            examples=tuple(e for e in self.examples if e.graph.sequence in sequences),
-            frames=tuple(graph for graph in self.frames if graph.sequence in sequences),
-        )
+        wanted = frozenset(sequences)
+        if wanted not in self._subsets:
+            self._subsets[wanted] = replace(
+                self,
+                examples=tuple(e for e in self.examples if e.graph.sequence in wanted),
+                frames=tuple(graph for graph in self.frames if graph.sequence in wanted),
+            )
+        return self._subsets[wanted]
+
+    @cached_property
+    def _subsets(self) -> dict[frozenset[str], Self]:
+        return {}
 
     @cached_property
     def fingerprint(self) -> str:
         """Covers everything that training can read."""
-        digest = hashlib.sha256()
-        for graph in (*self.graphs, *self.frames):
-            digest.update(f"{graph.id} {graph.time}".encode(errors="replace"))
-            digest.update(graph.nodes.tobytes() + graph.edges.tobytes())
-        return fingerprint([self.describe(), digest.hexdigest()])
+        return fingerprint([self.describe(), digest_graphs([*self.graphs, *self.frames])])
 
     def describe(self) -> dict[str, Any]:
         """All but the features, for JSON. Words and facts are kept, so loading parses nothing."""
@@ -166,3 +173,11 @@ class Corpus:
             examples.append(Example(graph, tools, references[scene["caption"]]))
         vocabulary = Vocabulary.from_table(description["vocabulary"], "The model's vocabulary")
         return cls(tuple(examples), vocabulary, inputs)
+
+
+def digest_graphs(graphs: Iterable[Graph]) -> str:
+    digest = hashlib.sha256()
+    for graph in graphs:
+        digest.update(f"{graph.id} {graph.sequence} {graph.time}".encode(errors="replace"))
+        digest.update(graph.nodes.tobytes() + graph.edges.tobytes())
+    return digest.hexdigest()

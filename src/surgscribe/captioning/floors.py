@@ -75,11 +75,17 @@ class Floor(Captioner[FloorSettings]):
         counts: Counter[Reference] = Counter(example.reference for example in examples)
         best = max(counts, key=lambda caption: (counts[caption], self._precedence[caption]))
         claims = tuple(
-            Claim(*fact, sum(n for other, n in counts.items() if fact in other.facts) / len(examples))
+            Claim(
+                *fact, sum(n for other, n in counts.items() if fact in other.facts) / len(examples)
+            )
             for fact in best.facts
         )
         first = next(example for example in examples if example.reference is best)
-        return best.text, claims, (Evidence(first.graph.id, best.text, counts[best] / len(examples)),)
+        return (
+            best.text,
+            claims,
+            (Evidence(first.graph.id, best.text, counts[best] / len(examples)),),
+        )
 
     def _word(self, query: Graph) -> Caption:
         facts = dict.fromkeys(

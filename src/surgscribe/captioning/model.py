@@ -51,11 +51,17 @@ class Model:
     captioner: Captioner[Any]
     device: str | None = None
 
-    def caption(self, data: str | Path | SceneSet, split: str | None = None) -> Predictions:
+    def caption(
+        self,
+        data: str | Path | SceneSet,
+        split: str | None = None,
+        *,
+        vocabulary: str | Path | None = None,
+    ) -> Predictions:
         """Caption a split or a list of sequences: by default `test` if there is one, else all."""
         card, corpus = self.card, self.captioner.corpus
         if not isinstance(data, SceneSet):
-            data = read_scenes(data, features=card.recipe.features)
+            data = read_scenes(data, vocabulary=vocabulary, features=card.recipe.features)
         split = split or ("test" if "test" in data.splits else "all")
         scenes = data.select(split)
         sequences = tuple(scene.sequence for scene in scenes)

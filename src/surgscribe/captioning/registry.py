@@ -5,6 +5,11 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
+from surgscribe.captioning.baselines.aoa import AttentionOnAttention
+from surgscribe.captioning.baselines.get import GlobalEnhanced
+from surgscribe.captioning.baselines.m2 import MeshedMemory, MeshedMemorySettings
+from surgscribe.captioning.baselines.sgt import SceneGraphGuided, SceneGraphGuidedSettings
+from surgscribe.captioning.baselines.transformer import BaselineSettings, Transformer
 from surgscribe.captioning.captioner import Captioner, Settings
 from surgscribe.captioning.floors import Floor, FloorSettings
 from surgscribe.captioning.grac import Grac, GracSettings
@@ -36,6 +41,11 @@ CAPTIONERS = {
     "grac-caption-only": Entry(Grac, GracSettings(comparison=False)),
     "grac-no-compatibility": Entry(Grac, GracSettings(compatibility_weight=0)),
     "grac-temporal": Entry(Grac, GracSettings(temporal=True)),
+    "transformer": Entry(Transformer, BaselineSettings()),
+    "m2": Entry(MeshedMemory, MeshedMemorySettings()),
+    "aoa": Entry(AttentionOnAttention, BaselineSettings()),
+    "get": Entry(GlobalEnhanced, BaselineSettings()),
+    "sgt": Entry(SceneGraphGuided, SceneGraphGuidedSettings()),
     "top1-copy": Entry(Grac, GracSettings(copy_top_caption=True)),
     "constant": Entry(Floor, FloorSettings(rule="constant")),
     "lookup": Entry(Floor, FloorSettings(rule="lookup")),

@@ -4,22 +4,23 @@ import json
 import logging
 import shutil
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
-from surgscribe.captioning.caption import Caption
-from surgscribe.captioning.captioner import Captioner, Epoch, Selection, Settings
+from surgscribe.captioning.captioner import Captioner, Selection, Settings
 from surgscribe.captioning.corpus import Corpus
 from surgscribe.captioning.model import Card, Model, check_destination
 from surgscribe.captioning.neighbours import with_neighbours
 from surgscribe.captioning.registry import CAPTIONERS, DEFAULT_CAPTIONER
 from surgscribe.core.cache import cache_folder, fingerprint
 from surgscribe.core.errors import SurgscribeError, look_up, name_some
+from surgscribe.core.reading import read_json
 from surgscribe.core.scene import Scene
 from surgscribe.core.version import __version__
 from surgscribe.core.writing import write_text
@@ -36,7 +37,7 @@ def train(
     data: str | Path | SceneSet,
     out: str | Path | None = None,
     *,
-    model: str = DEFAULT_CAPTIONER,
+    model: str | None = None,
     inputs: str | None = None,
     seed: int = 1,
     epochs: int | None = None,
@@ -57,12 +58,16 @@ def train(
         raise SurgscribeError("The seed must be 0 or more, and the number of epochs 1 or more.")
     data = data if isinstance(data, SceneSet) else read_scenes(data)
     recipe = choose_recipe(data, inputs, encoder)
-    job = Job.prepare(data, model, settings or {}, recipe, train_on, seed, device)
-    with job.workspace(epochs) as folder:
-        selection = job.select(folder) if epochs is None and job.trains_in_epochs else None
+    job = Job.prepare(
+        data, model or DEFAULT_CAPTIONER, settings or {}, recipe, train_on, seed, device
+    )
+    folder = cache_folder("training") / f"{job.key}-{epochs or 'selected'}"
+    with locked(folder.with_suffix(".lock")):
+        selection = _selection(job, folder) if epochs is None and job.trains_in_epochs else None
         trained = job.fit(folder, selection or epochs)
         if out is not None:
             trained.save(out, force)
+        shutil.rmtree(folder, ignore_errors=True)
     return trained
 
 
@@ -108,28 +113,16 @@ class Job:
         return CAPTIONERS[self.name].captioner.trains_in_epochs
 
     @property
+    def reach(self) -> float:
+        return CAPTIONERS[self.name].captioner.reach(self.settings)
+
+    @cached_property
     def key(self) -> str:
         """Covers all that the result depends on, but for the number of epochs."""
         kind = CAPTIONERS[self.name].captioner.__name__
         held_back = [self.data.splits.get(split) for split in ("dev", "val")]
         parts = [kind, self.settings.model_dump(), self.corpus.fingerprint, held_back, self.seed]
         return fingerprint([*parts, __version__])
-
-    @contextmanager
-    def workspace(self, epochs: int | None) -> Iterator[Path]:
-        """A folder for checkpoints, which is removed once the block has succeeded."""
-        folder = cache_folder("training") / f"{self.key}-{epochs or 'selected'}"
-        try:
-            folder.parent.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(f"{folder}.lock").acquire()
-        except OSError as error:
-            raise SurgscribeError(
-                f"Cannot keep checkpoints in {folder.parent}: {error.strerror}. "
-                "Set SURGSCRIBE_CACHE to a folder that can be written."
-            ) from error
-        with lock:
-            yield folder
-            shutil.rmtree(folder, ignore_errors=True)
 
     def dev_sequences(self) -> tuple[str, ...]:
         """The data set's development split where it is among the training sequences; else the
@@ -151,16 +144,13 @@ class Job:
         return dev
 
     def select(self, folder: Path) -> Selection:
-        dev, record = self.dev_sequences(), folder / "selection.json"
-        if record.exists():
-            return _stored_selection(json.loads(record.read_text(encoding="utf-8")))
+        dev = self.dev_sequences()
         fit = [name for name in self.corpus.sequences if name not in dev]
-        logger.info("Choosing the duration: training on %s; judging on %s.", name_some(fit), name_some(dev))
+        logger.info(
+            "Choosing the duration: training on %s; judging on %s.", name_some(fit), name_some(dev)
+        )
         checkpoint = folder / "selection.safetensors"
-        selection = self._captioner(self.corpus.only(fit)).select(self.corpus.only(dev), checkpoint)
-        captions = [caption.to_dict() for caption in selection.captions]
-        write_text(record, json.dumps([selection.epochs, selection.history, captions]))
-        checkpoint.unlink(missing_ok=True)
+        selection = self.captioner(self.corpus.only(fit)).select(self.corpus.only(dev), checkpoint)
         chosen = selection.history[selection.epochs - 1]
         logger.info("Chose %d epochs: dev CIDEr-D %.4f.", selection.epochs, chosen.dev_cider_d)
         return selection
@@ -170,10 +160,15 @@ class Job:
         epochs = duration.epochs if isinstance(duration, Selection) else duration
         logger.info(
             "Training %s with %s input on %d scenes of %s.",
-            *(self.name, self.recipe.inputs, len(self.corpus.examples), name_some(self.corpus.sequences)),
+            *(
+                self.name,
+                self.recipe.inputs,
+                len(self.corpus.examples),
+                name_some(self.corpus.sequences),
+            ),
         )
-        captioner = self._captioner(self.corpus)
-        captioner.fit(epochs, folder / "training.safetensors")
+        captioner = self.captioner()
+        captioner.fit(epochs, folder / f"training-{epochs}.safetensors")
         card = Card(
             model=self.name,
             settings=self.settings.model_dump(),
@@ -187,8 +182,9 @@ class Job:
         )
         return Model(card, captioner, self.device)
 
-    def _captioner(self, corpus: Corpus) -> Captioner[Any]:
-        return CAPTIONERS[self.name].captioner(self.settings, corpus, self.seed, self.device)
+    def captioner(self, corpus: Corpus | None = None) -> Captioner[Any]:
+        kind = CAPTIONERS[self.name].captioner
+        return kind(self.settings, corpus or self.corpus, self.seed, self.device)
 
 
 def training_splits(data: SceneSet) -> str:
@@ -202,8 +198,26 @@ def _captioned(data: SceneSet, choice: str) -> list[Scene]:
     return scenes
 
 
-def _stored_selection(stored: Sequence[Any]) -> Selection:
-    epochs, history, captions = stored
-    return Selection(
-        epochs, tuple(Epoch(*epoch) for epoch in history), tuple(map(Caption.from_dict, captions))
-    )
+def _selection(job: Job, folder: Path) -> Selection:
+    """Kept, so that a run killed while it retrains does not choose again."""
+    record = folder / "selection.json"
+    if not record.exists():
+        write_text(record, json.dumps(job.select(folder).to_dict()))
+    return Selection.from_dict(read_json(record))
+
+
+@contextmanager
+def locked(path: Path, wait: bool = True) -> Iterator[None]:
+    """Keep other processes out of a training's checkpoints."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(path).acquire(blocking=wait)
+    except Timeout:
+        raise
+    except OSError as error:
+        raise SurgscribeError(
+            f"Cannot keep checkpoints in {path.parent}: {error.strerror}. "
+            "Use a folder that can be written; SURGSCRIBE_CACHE moves the cache."
+        ) from error
+    with lock:
+        yield

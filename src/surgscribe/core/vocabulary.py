@@ -85,11 +85,15 @@ class Vocabulary:
         return {role: {_plain(name): name for name in getattr(self, role)} for role in ROLES}
 
 
+def built_in_file(name: str) -> Path:
+    return Path(__file__).with_name("vocabularies") / f"{name}.toml"
+
+
 def load_vocabulary(name_or_path: str | Path) -> Vocabulary:
     """Load a built-in vocabulary by name, or a TOML file."""
     path = Path(name_or_path)
     if name_or_path in BUILT_IN:
-        path = Path(__file__).with_name("vocabularies") / f"{name_or_path}.toml"
+        path = built_in_file(str(name_or_path))
     elif not path.is_file():
         raise SurgscribeError(
             f"{path} is neither a vocabulary file nor built in. {suggest(str(path), BUILT_IN)}"

@@ -48,7 +48,9 @@ class Recipe:
             order = node_order(scene, self.inputs)
             rows = [0, *(1 + index for index in order)]
             seen = tuple(visible(scene.instruments[index], self.inputs) for index in order)
-            graphs.append(Graph(scene.id, scene.sequence, scene.time, seen, nodes[rows], edges[rows]))
+            graphs.append(
+                Graph(scene.id, scene.sequence, scene.time, seen, nodes[rows], edges[rows])
+            )
         return graphs
 
 

@@ -43,7 +43,11 @@ def read_features(scene: Scene, folder: str) -> tuple[Features, Features]:
         raise SurgscribeError(f"{path} must be HDF5, or be named NAME_node_features.npy.")
     edge_path = path.with_name(edge_name)
     nodes, pairs = _read_npy(path, (count,)), _read_npy(edge_path, (count, count))
-    if pairs[1:, 1:].any() or pairs[0, 0].any() or not np.allclose(pairs[0], pairs[:, 0], atol=1e-4):
+    if (
+        pairs[1:, 1:].any()
+        or pairs[0, 0].any()
+        or not np.allclose(pairs[0], pairs[:, 0], atol=1e-4)
+    ):
         raise SurgscribeError(
             f"{edge_path} must be zero except at [0, j] and [j, 0], which must be equal. "
             "Extract the edges between the tissue and each active instrument only."

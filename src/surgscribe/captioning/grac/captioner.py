@@ -46,7 +46,9 @@ class Losses(NamedTuple):
 class Grac(NeuralCaptioner[GracSettings]):
     network: GracNetwork
 
-    def __init__(self, settings: GracSettings, corpus: Corpus, seed: int, device: str | None) -> None:
+    def __init__(
+        self, settings: GracSettings, corpus: Corpus, seed: int, device: str | None
+    ) -> None:
         self.questioner = Questioner(corpus)
         super().__init__(settings, corpus, seed, device)
         self.classifier = InstrumentClassifier(corpus)
@@ -83,7 +85,11 @@ class Grac(NeuralCaptioner[GracSettings]):
         """Equation 7."""
         caption, retrieval, compatibility = self.losses(batch, random)
         settings = self.settings
-        return caption + settings.retrieval_weight * retrieval + settings.compatibility_weight * compatibility
+        return (
+            caption
+            + settings.retrieval_weight * retrieval
+            + settings.compatibility_weight * compatibility
+        )
 
     def losses(self, batch: Sequence[Example], random: np.random.Generator) -> Losses:
         settings, bank = self.settings, self.bank
@@ -103,7 +109,9 @@ class Grac(NeuralCaptioner[GracSettings]):
         if settings.supervises_compatibility and reading.compared is not None:
             questions = self.questioner.ask(batch, reading.hits, reading.matchings, random)
             head = self.network.compatibility_head
-            losses = losses._replace(compatibility=head(reading.compared, questions, self.positive_weight))
+            losses = losses._replace(
+                compatibility=head(reading.compared, questions, self.positive_weight)
+            )
         return losses
 
     def remember(
@@ -140,8 +148,10 @@ class Grac(NeuralCaptioner[GracSettings]):
             compared = self._compare(encoded, hits, matchings)
         if kept := self.kept_captions(hits, len(queries), random):
             references = [self.corpus.examples[hits[at].example].reference for at in kept]
-            captions = [tuple(self.words.encode(reference.words)) for reference in references]
-            condition = None if compared is None else network.conditioning(compared, matchings, kept)
+            captions = [self.words.encode(reference.words) for reference in references]
+            condition = (
+                None if compared is None else network.conditioning(compared, matchings, kept)
+            )
             rows = np.repeat([hits[at].query for at in kept], list(map(len, captions)))
             memory = Memory(
                 torch.cat([memory.tokens, network.caption_encoder(captions, condition)]),
@@ -150,7 +160,9 @@ class Grac(NeuralCaptioner[GracSettings]):
         return Reading(memory, hits, matchings, compared, embeddings)
 
     def encode(self, graphs: Sequence[Graph]) -> Encoded:
-        encoded: Encoded = self.network.graph_encoder(GraphBatch(graphs, self.device, self.settings.edges))
+        encoded: Encoded = self.network.graph_encoder(
+            GraphBatch(graphs, self.device, self.settings.edges)
+        )
         return encoded
 
     @torch.no_grad()
@@ -166,7 +178,9 @@ class Grac(NeuralCaptioner[GracSettings]):
         classes = [self.classifier.names(query) for query in queries]
         examples = (self.corpus.examples[hit.example] for hit in hits)
         return [
-            match(classes[hit.query], tuple(tool.name for tool in found.instruments), found.reference)
+            match(
+                classes[hit.query], tuple(tool.name for tool in found.instruments), found.reference
+            )
             for hit, found in zip(hits, examples, strict=True)
         ]
 
@@ -198,7 +212,9 @@ class Grac(NeuralCaptioner[GracSettings]):
             found += [(frame, row, 2) for frame in near if frame.time > query.time][:1]
         return found
 
-    def _compare(self, queries: Encoded, hits: Sequence[Hit], matchings: Sequence[Matching]) -> Tensor:
+    def _compare(
+        self, queries: Encoded, hits: Sequence[Hit], matchings: Sequence[Matching]
+    ) -> Tensor:
         distinct, rows = np.unique([hit.example for hit in hits], return_inverse=True)
         retrieved = self.encode([self.corpus.graphs[index] for index in distinct])
         ours, theirs, similarities = [], [], []
@@ -218,7 +234,9 @@ class Grac(NeuralCaptioner[GracSettings]):
         evidence: list[tuple[Evidence, ...]] = [()] * queries
         for query, index, similarity in hits:
             found = self.corpus.examples[index]
-            evidence[query] += (Evidence(found.graph.id, found.reference.text, round(similarity, 4)),)
+            evidence[query] += (
+                Evidence(found.graph.id, found.reference.text, round(similarity, 4)),
+            )
         return evidence
 
     def _copy(self, queries: Sequence[Graph]) -> list[Caption]:

@@ -19,7 +19,10 @@ class Comparison(nn.Module):
         self.node = nn.Linear(settings.graph_width, narrow)
         self.edge = nn.Linear(edge_width, narrow, bias=False)
         self.combine = nn.Sequential(
-            nn.Linear(7 * narrow + 1, width), nn.GELU(), nn.Linear(width, width), nn.LayerNorm(width)
+            nn.Linear(7 * narrow + 1, width),
+            nn.GELU(),
+            nn.Linear(width, width),
+            nn.LayerNorm(width),
         )
 
     def forward(
@@ -43,10 +46,16 @@ class Conditioning(nn.Module):
             settings.comparison_width + settings.state_width, settings.width, bias=False
         )
 
-    def forward(self, compared: Tensor, matchings: Sequence[Matching], kept: Sequence[int]) -> Tensor:
+    def forward(
+        self, compared: Tensor, matchings: Sequence[Matching], kept: Sequence[int]
+    ) -> Tensor:
         """For each word of the kept captions. `compared` has a row for each match of all."""
         firsts = np.cumsum([0, *(len(matching.matches) for matching in matchings)])
-        bags = [[firsts[hit] + at for at in bag] for hit in kept for bag in matchings[hit].matches_of_words]
+        bags = [
+            [firsts[hit] + at for at in bag]
+            for hit in kept
+            for bag in matchings[hit].matches_of_words
+        ]
         offsets = np.cumsum([0, *map(len, bags)])[:-1]
         states = [state for hit in kept for state in matchings[hit].states]
         # Projecting before averaging gives the same, and there are fewer matches than words.

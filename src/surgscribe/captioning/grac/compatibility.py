@@ -41,7 +41,9 @@ class Questioner:
     ) -> list[Question]:
         """For each match: what the retrieved caption says of it, and one counterfactual."""
         pairs = (
-            (hit, match) for hit, matching in zip(hits, matchings, strict=True) for match in matching.matches
+            (hit, match)
+            for hit, matching in zip(hits, matchings, strict=True)
+            for match in matching.matches
         )
         questions = []
         for number, (hit, match) in enumerate(pairs):
@@ -51,7 +53,9 @@ class Questioner:
             if false := [act for act in self._acts if act not in true and act not in asked]:
                 asked.append(false[random.integers(len(false))])
             questions += [
-                Question(number, self.actions.index(act[0]), self.targets.index(act[1]), act in true)
+                Question(
+                    number, self.actions.index(act[0]), self.targets.index(act[1]), act in true
+                )
                 for act in asked
             ]
         return questions
@@ -80,7 +84,11 @@ class CompatibilityHead(nn.Module):
         if not questions:
             return compared.new_zeros(())
         matches, actions, targets, holds = zip(*questions, strict=True)
-        parts = take(compared, matches), take(self.actions.weight, actions), take(self.targets.weight, targets)
+        parts = (
+            take(compared, matches),
+            take(self.actions.weight, actions),
+            take(self.targets.weight, targets),
+        )
         scores = self.judge(torch.cat(parts, 1))[:, 0].float()
         return functional.binary_cross_entropy_with_logits(
             scores, scores.new_tensor(holds), pos_weight=scores.new_tensor(weight)

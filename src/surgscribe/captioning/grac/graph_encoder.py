@@ -40,14 +40,15 @@ class Pairs:
 
 
 class GraphAttention(nn.Module):
-    """Equals torch_geometric's `GATv2Conv(residual=True)`, but projects only non-zero edges, and
-    each once for its two directions."""
+    """Equals torch_geometric's `GATv2Conv` plus a residual connection, but projects only non-zero
+    edges, and each once for its two directions."""
 
     def __init__(self, nodes: int, edges: int, width: int, heads: int, dropout: float) -> None:
         super().__init__()
         self.sender, self.receiver = nn.Linear(nodes, width), nn.Linear(nodes, width)
         self.edge = nn.Linear(edges, width, bias=False)
-        self.residual = nn.Linear(nodes, width)
+        self.residual = nn.Identity() if nodes == width else nn.Linear(nodes, width, bias=False)
+        self.bias = nn.Parameter(torch.zeros(width))
         self.attention = nn.Parameter(torch.empty(heads, width // heads))
         self.dropout = Dropout(dropout)
         for weight in (self.sender.weight, self.receiver.weight, self.edge.weight, self.attention):
@@ -66,7 +67,7 @@ class GraphAttention(nn.Module):
         grid = grid.view(packing.count, packing.longest, packing.longest, heads).movedim(3, 1)
         weights = self.dropout((grid + packing.mask).softmax(-1))
         updated: Tensor = packing.gather(weights @ packing.spread(sent, heads))
-        updated = updated + self.residual(nodes)
+        updated = updated + self.bias + self.residual(nodes)
         return updated
 
 

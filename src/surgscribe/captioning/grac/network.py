@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -14,8 +13,8 @@ from surgscribe.captioning.grac.settings import GracSettings
 from surgscribe.captioning.neural.captioner import Network
 from surgscribe.captioning.neural.decoder import Decoder
 from surgscribe.captioning.neural.layers import Encoder
-from surgscribe.captioning.neural.packing import count_up, take
-from surgscribe.captioning.neural.words import WordEmbedding, pack
+from surgscribe.captioning.neural.packing import take
+from surgscribe.captioning.neural.words import Distinct, WordEmbedding
 
 
 class RetrievalHead(nn.Module):
@@ -43,13 +42,10 @@ class CaptionEncoder(nn.Module):
         self.norm = nn.LayerNorm(width)
 
     def forward(self, captions: Sequence[tuple[int, ...]], conditioning: Tensor | None) -> Tensor:
-        """Equation 3, for each word. A batch repeats few captions, and each is encoded once."""
-        numbers = {caption: number for number, caption in enumerate(dict.fromkeys(captions))}
-        words, packing = pack(list(numbers), self.project.weight.device)
-        tokens = self.project(self.transformer(self.embedding(words, packing.columns), packing))
-        rows = np.array([numbers[caption] for caption in captions])
-        lengths = packing.lengths[rows]
-        tokens = take(tokens, np.repeat(packing.starts[rows], lengths) + count_up(lengths))
+        """Equation 3, for each word."""
+        words, packing, copies = Distinct.of(captions, self.project.weight.device)
+        encoded = self.transformer(self.embedding(words, packing.columns), packing)
+        tokens = take(self.project(encoded), copies)
         normed: Tensor = self.norm(tokens if conditioning is None else tokens + conditioning)
         return normed
 

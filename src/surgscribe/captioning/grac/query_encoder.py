@@ -37,13 +37,22 @@ class QueryEncoder(nn.Module):
         nodes = int(packing.lengths[:frames].sum())
         active = batch.active[batch.active < nodes]
         edges = self.edge(take(batch.edges, active))
-        parts = [self.graph(encoded.graphs[:frames]), self.node(encoded.nodes[:nodes]), edges, edges]
+        parts = [
+            self.graph(encoded.graphs[:frames]),
+            self.node(encoded.nodes[:nodes]),
+            edges,
+            edges,
+        ]
 
         node_places = 1 + packing.columns[:nodes].clip(max=NODE_PLACES - 1)
-        edge_places = 1 + NODE_PLACES + (2 * (packing.columns[active] - 1)).clip(max=EDGE_PLACES - 2)
+        edge_places = (
+            1 + NODE_PLACES + (2 * (packing.columns[active] - 1)).clip(max=EDGE_PLACES - 2)
+        )
         places = np.concatenate([np.zeros(frames), node_places, edge_places, edge_places + 1])
         kinds = np.repeat([0, 1, 2], [frames, nodes, 2 * len(active)])
-        owners = np.concatenate([np.arange(frames), packing.rows[:nodes], *[packing.rows[active]] * 2])
+        owners = np.concatenate(
+            [np.arange(frames), packing.rows[:nodes], *[packing.rows[active]] * 2]
+        )
         tokens = torch.cat(parts) + take(self.kinds, kinds) + take(self.places, places)
         if self.moments is not None:
             tokens = tokens + take(self.moments, moments[owners])

@@ -67,7 +67,9 @@ class ContrastiveSampler:
             frozenset(tool.name for tool in example.instruments) for example in examples
         )
         members: dict[int, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
-        for index, (activity, sequence) in enumerate(zip(bank.activities, bank.sequences, strict=True)):
+        for index, (activity, sequence) in enumerate(
+            zip(bank.activities, bank.sequences, strict=True)
+        ):
             members[activity][sequence].append(index)
         self._recurring = [list(found.values()) for found in members.values() if len(found) > 1]
 
@@ -83,7 +85,9 @@ class ContrastiveSampler:
             free[drawn] = False
             chosen.extend(drawn)
 
-        for activity in np.resize(random.permutation(len(self._recurring)), pairs if self._recurring else 0):
+        for activity in np.resize(
+            random.permutation(len(self._recurring)), pairs if self._recurring else 0
+        ):
             sequences = self._recurring[activity]
             for sequence in random.permutation(len(sequences))[:2]:
                 draw(sequences[sequence])
@@ -94,7 +98,9 @@ class ContrastiveSampler:
         return np.array(chosen, dtype=np.int64)
 
 
-def info_nce(embeddings: Tensor, activities: Indices, sequences: Indices, temperature: float) -> Tensor:
+def info_nce(
+    embeddings: Tensor, activities: Indices, sequences: Indices, temperature: float
+) -> Tensor:
     """Equation 5. Scenes of one activity are positives across sequences, and ignored within one."""
     alike = activities[:, None] == activities
     ignored = alike & (sequences[:, None] == sequences)

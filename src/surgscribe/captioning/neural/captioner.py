@@ -1,6 +1,7 @@
 """A captioner whose network encodes scenes into a memory and decodes words from it."""
 
 import math
+import time
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -18,9 +19,10 @@ from surgscribe.captioning.corpus import Corpus, Example, Reference
 from surgscribe.captioning.neighbours import Neighbours
 from surgscribe.captioning.neural.beam import Hypothesis, beam_search
 from surgscribe.captioning.neural.decoder import Decoder, DecoderStepper, Memory
+from surgscribe.captioning.neural.packing import indices
 from surgscribe.captioning.neural.settings import NeuralSettings
-from surgscribe.captioning.neural.trainer import Trainer, seeded
-from surgscribe.captioning.neural.words import END, START, Words, pack
+from surgscribe.captioning.neural.trainer import Trainer, seeded, training_precision
+from surgscribe.captioning.neural.words import END, START, Words
 from surgscribe.core.vocabulary import capitalised
 from surgscribe.encoders.hardware import choose_device
 from surgscribe.graphs import Graph
@@ -69,9 +71,8 @@ class NeuralCaptioner(Captioner[S]):
     def caption_loss(self, batch: Sequence[Example], memory: Memory, smoothing: float) -> Tensor:
         """Equation 4, averaged over the batch's words."""
         captions = [self.words.encode(example.reference.words) for example in batch]
-        words, packing = pack([[START, *caption] for caption in captions], self.device)
-        targets, _ = pack([[*caption, END] for caption in captions], self.device)
-        logits = self.network.decoder(words, packing, memory)
+        logits = self.network.decoder([(START, *caption) for caption in captions], memory)
+        targets = indices([word for caption in captions for word in (*caption, END)], self.device)
         return functional.cross_entropy(logits.float(), targets, label_smoothing=smoothing)
 
     @torch.no_grad()
@@ -84,6 +85,20 @@ class NeuralCaptioner(Captioner[S]):
             total += words * float(self.caption_loss(batch, memory, smoothing=0))
             count += words
         return total / count
+
+    def seconds_to_fit(self) -> float:
+        """Time a step on weights that are then thrown away."""
+        examples, size = self.corpus.examples, self.settings.batch_size
+        batch = examples[:: max(len(examples) // size, 1)][:size]
+        self.weights_changed()
+        self.network.train()
+        for _warm_up_then_measure in range(2):
+            start = time.perf_counter()
+            with training_precision(self.settings, self.device):
+                loss = self.loss(batch, np.random.default_rng(0))
+            torch.autograd.backward(loss)
+            loss.item()  # Waits for a GPU.
+        return (time.perf_counter() - start) * len(examples) / len(batch)
 
     def select(self, dev: Corpus, checkpoint: Path) -> Selection:
         return Trainer(self, checkpoint).select(dev)
@@ -109,7 +124,9 @@ class NeuralCaptioner(Captioner[S]):
             )
             for query, said, scenes in zip(batch, hypotheses, evidence, strict=True):
                 reference, unread = read(self.words.decode(said.words))
-                captions.append(Caption(query.id, reference.text, _claims(reference, said), scenes, unread))
+                captions.append(
+                    Caption(query.id, reference.text, _claims(reference, said), scenes, unread)
+                )
         return captions
 
     def weights(self) -> Weights:

@@ -1,6 +1,6 @@
 """The caption decoder. Models differ in the module with which it reads their memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from surgscribe.captioning.neural.layers import Attention, Dropout, Keys, feed_forward
-from surgscribe.captioning.neural.packing import Packing
+from surgscribe.captioning.neural.packing import Packing, take
 from surgscribe.captioning.neural.settings import NeuralSettings
-from surgscribe.captioning.neural.words import END, START, UNKNOWN, WordEmbedding
+from surgscribe.captioning.neural.words import END, START, UNKNOWN, Distinct, WordEmbedding
 
 
 class Memory(NamedTuple):
@@ -67,13 +67,19 @@ class Decoder(nn.Module):
         self.stack = nn.ModuleList(self.layers)
         self.output = nn.Linear(settings.width, words)
 
-    def forward(self, words: Tensor, packing: Packing, memory: Memory) -> Tensor:
+    def forward(self, captions: Sequence[tuple[int, ...]], memory: Memory) -> Tensor:
         """The logits of the word after each word."""
-        tokens = self.embedding(words, packing.columns)
-        future = torch.full((packing.longest,) * 2, -torch.inf, device=words.device).triu(1)
+        device = memory.tokens.device
+        packing = Packing.of_lengths([len(caption) for caption in captions], device)
+        future = torch.full((packing.longest,) * 2, -torch.inf, device=device).triu(1)
+        words, rows, copies = Distinct.of(captions, device)
+        tokens = self.embedding(words, rows.columns)
         for layer in self.layers:
-            keys, values, _ = layer.attention.keys(tokens, packing)
-            tokens = layer.look_back(tokens, packing, (keys, values, future))
+            keys, values, _ = layer.attention.keys(tokens, rows)
+            tokens = layer.look_back(tokens, rows, (keys, values, future))
+            if rows is not packing:
+                # Equal captions differ only once they have read their scenes.
+                tokens, rows = take(tokens, copies), packing
             tokens = layer.read(tokens, packing, layer.reader.keys(*memory))
         logits: Tensor = self.output(tokens)
         return logits

@@ -10,10 +10,14 @@ from surgscribe.graphs import Graph
 
 
 class GraphBatch:
-    def __init__(self, graphs: Sequence[Graph], device: torch.device, with_edges: bool = True) -> None:
+    def __init__(
+        self, graphs: Sequence[Graph], device: torch.device, with_edges: bool = True
+    ) -> None:
         self.packing = Packing.of_lengths([len(graph.nodes) for graph in graphs], device)
         edges = np.concatenate([graph.edges for graph in graphs]) * np.float32(with_edges)
-        self.nodes = torch.as_tensor(np.concatenate([graph.nodes for graph in graphs]), device=device)
+        self.nodes = torch.as_tensor(
+            np.concatenate([graph.nodes for graph in graphs]), device=device
+        )
         self.edges = torch.as_tensor(edges, device=device)
         """Each node's edge to its tissue."""
         self.active = np.flatnonzero(edges.any(axis=1))

@@ -43,22 +43,28 @@ class Attention(nn.Module):
     def __init__(self, width: int, heads: int, dropout: float) -> None:
         super().__init__()
         self.heads = heads
-        self.query, self.key, self.value, self.output = (nn.Linear(width, width) for _ in range(4))
+        self.query, self.key, self.value = (nn.Linear(width, width) for _ in range(3))
+        self.output: nn.Module = nn.Linear(width, width)
         self.dropout = Dropout(dropout)
         for projection in (self.query, self.key, self.value):
             nn.init.xavier_uniform_(projection.weight, gain=0.5**0.5)
             nn.init.zeros_(projection.bias)
 
-    def keys(self, tokens: Tensor, packing: Packing) -> Keys:
+    def keys(self, tokens: Tensor, packing: Packing, *context: Tensor) -> Keys:
+        """Keys, values and mask. `context` is for kinds of attention that read more than tokens."""
         keys, values = (packing.spread(part(tokens), self.heads) for part in (self.key, self.value))
         return keys, values, packing.mask
 
     def forward(self, tokens: Tensor, packing: Packing, keys: Keys) -> Tensor:
-        key, value, mask = keys
         query = packing.spread(self.query(tokens), self.heads)
-        scores = torch.add(mask, query @ key.mT, alpha=query.shape[-1] ** -0.5)
-        attended: Tensor = self.output(packing.gather(self.dropout(scores.softmax(-1)) @ value))
+        attended: Tensor = self.output(
+            packing.gather(self.dropout(self.weigh(query, keys)) @ keys[1])
+        )
         return attended
+
+    def weigh(self, query: Tensor, keys: Keys) -> Tensor:
+        key, _, mask = keys[:3]
+        return torch.add(mask, query @ key.mT, alpha=query.shape[-1] ** -0.5).softmax(-1)
 
 
 def feed_forward(width: int, hidden: int, dropout: float) -> nn.Sequential:
@@ -77,9 +83,9 @@ class EncoderLayer(nn.Module):
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(2))
         self.dropout = Dropout(dropout)
 
-    def forward(self, tokens: Tensor, packing: Packing) -> Tensor:
+    def forward(self, tokens: Tensor, packing: Packing, *context: Tensor) -> Tensor:
         normed = self.norms[0](tokens)
-        attended = self.attention(normed, packing, self.attention.keys(normed, packing))
+        attended = self.attention(normed, packing, self.attention.keys(normed, packing, *context))
         tokens = tokens + self.dropout(attended)
         result: Tensor = tokens + self.dropout(self.feed_forward(self.norms[1](tokens)))
         return result

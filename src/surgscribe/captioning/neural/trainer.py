@@ -5,7 +5,7 @@ import logging
 import math
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import save_file
 
 from surgscribe.captioning.caption import Caption
 from surgscribe.captioning.captioner import Epoch, Selection
 from surgscribe.captioning.corpus import Corpus
+from surgscribe.captioning.neural.settings import NeuralSettings
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.progress import progress_bar
 from surgscribe.core.writing import staged_file
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-SECONDS_BETWEEN_CHECKPOINTS = 20.0
+SECONDS_BETWEEN_CHECKPOINTS = 45.0
 
 
 @contextmanager
@@ -49,6 +50,11 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
                 torch.use_deterministic_algorithms(False)
 
 
+def training_precision(settings: NeuralSettings, device: torch.device) -> torch.autocast:
+    is_fast = settings.precision == "auto" and has_fast_bfloat16(device)
+    return torch.autocast(device.type, torch.bfloat16, is_fast or settings.precision == "bfloat16")
+
+
 class Trainer:
     """Each epoch draws its randomness from the seed and its own number. A checkpoint therefore
     needs only weights and optimiser state, and a resumed run equals an unbroken one."""
@@ -57,16 +63,22 @@ class Trainer:
         self.captioner = captioner
         self.settings = settings = captioner.settings
         self.history: list[Epoch] = []
-        self._dev_captions: list[Caption] = []
+        self._dev_captions: Sequence[Caption] = ()
         self._checkpoint = checkpoint
         self._saved_at = time.monotonic()
-        self._bfloat16 = settings.precision == "bfloat16" or (
-            settings.precision == "auto" and has_fast_bfloat16(captioner.device)
-        )
         self._parameters = dict(captioner.network.named_parameters())
-        self._rates = settings.decoder_learning_rate or settings.learning_rate, settings.learning_rate
+        self._rates = (
+            settings.decoder_learning_rate or settings.learning_rate,
+            settings.learning_rate,
+        )
         groups = [
-            {"params": [p for name, p in self._parameters.items() if name.startswith("decoder.") == is_decoder]}
+            {
+                "params": [
+                    p
+                    for name, p in self._parameters.items()
+                    if name.startswith("decoder.") == is_decoder
+                ]
+            }
             for is_decoder in (True, False)
         ]
         self._optimizer = torch.optim.AdamW(groups, weight_decay=settings.weight_decay, fused=True)
@@ -82,7 +94,9 @@ class Trainer:
         """Train until `patience` epochs have passed since the best one."""
         references = [example.reference.text for example in dev.examples]
         most = self.settings.max_epochs
-        while len(self.history) < min(most, _best(self.history, self.settings.select_by) + self.settings.patience):
+        while len(self.history) < min(
+            most, _best(self.history, self.settings.select_by) + self.settings.patience
+        ):
             epoch = Epoch(self.run_epoch(), self.captioner.cross_entropy(dev))
             if self.settings.select_by == "cider_d" or self._is_best(epoch):
                 captions = self.captioner.caption(dev.graphs, dev.frames)
@@ -91,8 +105,7 @@ class Trainer:
                 if self._is_best(epoch):
                     self._dev_captions = captions
             self._record(epoch, most)
-        epochs = _best(self.history, self.settings.select_by)
-        return Selection(epochs, tuple(self.history), tuple(self._dev_captions))
+        return self._progress()
 
     def run_epoch(self) -> float:
         """Train on every example once, and give the mean loss."""
@@ -110,7 +123,7 @@ class Trainer:
         ):
             for step, batch in enumerate(batches, start=1):
                 captioner.network.train()
-                with torch.autocast(captioner.device.type, torch.bfloat16, enabled=self._bfloat16):
+                with training_precision(settings, captioner.device):
                     loss = captioner.loss([examples[index] for index in batch], random)
                 self._descend(loss)
                 total += loss.item() * len(batch)
@@ -131,6 +144,10 @@ class Trainer:
         )
         self._optimizer.step()
 
+    def _progress(self) -> Selection:
+        epochs = _best(self.history, self.settings.select_by)
+        return Selection(epochs, tuple(self.history), tuple(self._dev_captions))
+
     def _is_best(self, epoch: Epoch) -> bool:
         return _best([*self.history, epoch], self.settings.select_by) > len(self.history)
 
@@ -147,10 +164,12 @@ class Trainer:
         for name, parameter in self._parameters.items():
             state = self._optimizer.state.get(parameter, {})
             tensors |= {f"{name}/{kind}": value for kind, value in state.items()}
-        captions = [caption.to_dict() for caption in self._dev_captions]
-        progress = json.dumps({"history": self.history, "dev_captions": captions})
+        progress = json.dumps(self._progress().to_dict())
         with staged_file(self._checkpoint) as staged:
-            staged.write_bytes(save(tensors, {"progress": progress}))
+            try:
+                save_file(tensors, staged, {"progress": progress})
+            except SafetensorError as error:
+                raise OSError(str(error)) from error
         self._saved_at = time.monotonic()
 
     def _resume(self) -> None:
@@ -158,7 +177,7 @@ class Trainer:
             return
         try:
             with safe_open(self._checkpoint, "pt", str(self.captioner.device)) as file:
-                progress = json.loads(file.metadata()["progress"])
+                progress = Selection.from_dict(json.loads(file.metadata()["progress"]))
                 tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
         except (SafetensorError, ValueError):
             logger.warning("The checkpoint of an earlier run is damaged; starting again.")
@@ -169,8 +188,7 @@ class Trainer:
                 self._optimizer.state[self._parameters[name]][kind] = tensor
             else:
                 self._parameters[name].data.copy_(tensor)
-        self.history = [Epoch(*epoch) for epoch in progress["history"]]
-        self._dev_captions = [Caption.from_dict(record) for record in progress["dev_captions"]]
+        self.history, self._dev_captions = list(progress.history), progress.captions
         logger.info("Resuming after epoch %d.", len(self.history))
 
 
@@ -180,8 +198,5 @@ def annealed(rate: float, final: float, epoch: int, epochs: int) -> float:
 
 def _best(history: list[Epoch], criterion: str) -> int:
     """The number of the first best epoch, counting from 1; or 0 before any."""
-    costs = [
-        (epoch.dev_loss or 0) if criterion == "loss" else -(epoch.dev_cider_d or 0)
-        for epoch in history
-    ]
+    costs = [epoch.cost(criterion) for epoch in history]
     return costs.index(min(costs)) + 1 if costs else 0

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import chain
+from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from surgscribe.captioning.neural.packing import Indices, Packing, indices, take
+from surgscribe.captioning.neural.packing import Indices, Packing, count_up, indices, take
 
 START, END, UNKNOWN = range(3)
 
@@ -19,16 +21,29 @@ class Words:
     def __len__(self) -> int:
         return len(self.words)
 
-    def encode(self, words: Iterable[str]) -> list[int]:
-        return [self._numbers.get(word, UNKNOWN) for word in words]
+    def encode(self, words: Iterable[str]) -> tuple[int, ...]:
+        return tuple(self._numbers.get(word, UNKNOWN) for word in words)
 
     def decode(self, numbers: Iterable[int]) -> tuple[str, ...]:
         return tuple(self.words[number] for number in numbers)
 
 
-def pack(captions: Sequence[Sequence[int]], device: torch.device) -> tuple[Tensor, Packing]:
-    packing = Packing.of_lengths([len(caption) for caption in captions], device)
-    return indices(list(chain(*captions)), device), packing
+class Distinct(NamedTuple):
+    """The distinct captions of a batch. There are few, so work on words alone is done once each."""
+
+    words: Tensor
+    packing: Packing
+    copies: Indices
+    """For each word of the whole batch, its place in `words`."""
+
+    @classmethod
+    def of(cls, captions: Sequence[tuple[int, ...]], device: torch.device) -> "Distinct":
+        numbers = {caption: number for number, caption in enumerate(dict.fromkeys(captions))}
+        packing = Packing.of_lengths([len(caption) for caption in numbers], device)
+        rows = np.array([numbers[caption] for caption in captions])
+        lengths = packing.lengths[rows]
+        copies = np.repeat(packing.starts[rows], lengths) + count_up(lengths)
+        return cls(indices(list(chain(*numbers)), device), packing, copies)
 
 
 class WordEmbedding(nn.Module):

@@ -1,0 +1,11 @@
+from .captioning import load_model as load_model
+from .captioning import train as train
+from .core.errors import SurgscribeError as SurgscribeError
+from .core.version import __version__ as __version__
+from .datasets.scenes import read_scenes as read_scenes
+from .scoring import score_captions as score_captions
+from .studies.compare import compare_files as compare_files
+from .studies.demo import run_demo as run_demo
+from .studies.inspection import inspect as inspect
+from .studies.score import score_files as score_files
+from .studies.score_predictions import score_predictions as score_predictions

@@ -1,0 +1,176 @@
+"""What a data set holds, what it lacks, and what looks wrong."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from surgscribe.core.errors import SurgscribeError, name_some
+from surgscribe.core.parser import TripletParser
+from surgscribe.core.scene import Scene
+from surgscribe.core.table import Cell, Table, show_tables
+from surgscribe.datasets.labels import LabelSummary, recognise, summarise_labels
+from surgscribe.datasets.scenes import SceneSet, holds_scenes, read_scenes
+from surgscribe.datasets.scenes.scene_set import sequences_of
+from surgscribe.graphs import choose_recipe
+from surgscribe.graphs.released import read_features
+
+# Boxes drawn along the image's edge overshoot it by a few pixels, which does no harm.
+_HARMLESS_OVERSHOOT = 0.02
+
+
+@dataclass(frozen=True)
+class SceneSummary:
+    dataset: str
+    found: dict[str, int]
+    default_inputs: str
+    captions_generated: bool
+    splits: dict[str, dict[str, Any]]
+    instruments: dict[str, int]
+    actions: dict[str, int]
+    unread: dict[str, int]
+    """Text that the triplet parser could not read, and how many captions hold it."""
+    missing: list[str]
+    looks_wrong: list[str]
+
+    def tables(self) -> list[Table]:
+        columns = ["scenes", "distinct_captions", "triplet_sets"]
+        splits: list[list[Cell]] = [
+            [name, *(split[column] for column in columns), name_some(split["sequences"], most=12)]
+            for name, split in self.splits.items()
+            if split["scenes"]
+        ]
+        classes: list[list[Cell]] = [
+            [kind, name, count]
+            for kind, counts in (("instrument", self.instruments), ("action", self.actions))
+            for name, count in counts.items()
+        ]
+        notes = [
+            "Found: "
+            + ", ".join(f"{n} {what.replace('_', ' ')}" for what, n in self.found.items()),
+            f"Default input: {self.default_inputs}",
+            *["Captions are generated from the triplets."] * self.captions_generated,
+            *(f"Missing: {note}" for note in self.missing),
+            *(f"Looks wrong: {note}" for note in self.looks_wrong),
+        ]
+        headings = ["split", *(column.replace("_", " ") for column in columns), "sequences"]
+        return [
+            Table(f"Classes of {self.dataset}", ["kind", "name", "count"], classes),
+            Table(f"Scenes of {self.dataset}", headings, splits, notes),
+        ]
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """A folder may hold scenes for captioning, labels for recognition, or both."""
+
+    scenes: SceneSummary | None
+    labels: LabelSummary | None
+
+    def __str__(self) -> str:
+        tables = self.scenes.tables() if self.scenes else []
+        return show_tables([*tables, *([self.labels.table()] if self.labels else [])])
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def inspect(
+    path: str | Path, *, vocabulary: str | Path | None = None, features: str | None = None
+) -> Inspection:
+    has_labels = Path(path).exists() and recognise(path) is not None
+    scenes = None
+    if holds_scenes(path) or not has_labels:
+        scenes = summarise_scenes(read_scenes(path, vocabulary=vocabulary, features=features))
+    return Inspection(scenes, summarise_labels(path) if has_labels else None)
+
+
+def summarise_scenes(data: SceneSet) -> SceneSummary:
+    parser = TripletParser(data.vocabulary)
+    by_id = {scene.id: scene for scene in data.scenes}
+    tools = [tool for scene in data.scenes for tool in scene.instruments]
+    captions = [parser.parse(scene.caption) for scene in data.scenes if scene.caption]
+
+    def describe(scenes: list[Scene]) -> dict[str, Any]:
+        texts = {scene.caption for scene in scenes if scene.caption}
+        return {
+            "sequences": list(sequences_of(scenes)),
+            "scenes": len(scenes),
+            "distinct_captions": len(texts),
+            "triplet_sets": len({parser.parse(text).triplets for text in texts}),
+        }
+
+    missing = [
+        f"{len(lacking)} of {len(data.scenes)} scenes have no {what} ({name_some(lacking, most=2)})"
+        for what in ("caption", "image", "features")
+        if (lacking := [scene.id for scene in data.scenes if not getattr(scene, what)])
+        and (what != "features" or len(data.feature_folders) == 1)
+    ]
+    missing += [
+        f"{name_some(absent, most=3)} of the {split} split"
+        for split, absent in data.absent.items()
+        if absent and split in ("train", "val", "test")
+    ]
+    faults: dict[str, list[str]] = defaultdict(list)
+    for scene in data.scenes:
+        for fault, detail in dict(_faults(scene, data, parser)).items():
+            faults[fault].append(f"{scene.id}{detail}")
+    wrong = [
+        f"{fault} in {len(at)} of the scenes: {name_some(at, most=2)}"
+        for fault, at in faults.items()
+    ]
+    try:
+        default_inputs: str = choose_recipe(data).inputs
+    except SurgscribeError as error:
+        default_inputs, wrong = "visual", [*wrong, str(error)]
+    return SceneSummary(
+        dataset=data.name,
+        found={
+            "sequences": len(data.sequences),
+            "scenes": len(data.scenes),
+            "captions": len(captions),
+            "images": sum(bool(scene.image) for scene in data.scenes),
+            "feature_files": sum(bool(scene.features) for scene in data.scenes),
+            "nodes_at_most": 1 + max((len(scene.instruments) for scene in data.scenes), default=0),
+        },
+        default_inputs=default_inputs,
+        captions_generated=data.captions_generated,
+        splits={name: describe([by_id[id] for id in ids]) for name, ids in data.splits.items()},
+        instruments=dict(Counter(tool.name for tool in tools).most_common()),
+        actions=dict(Counter(tool.action for tool in tools if tool.action).most_common()),
+        unread=dict(
+            Counter(piece for caption in captions for piece in caption.unread).most_common()
+        ),
+        missing=missing,
+        looks_wrong=[*data.problems, *wrong],
+    )
+
+
+def _faults(scene: Scene, data: SceneSet, parser: TripletParser) -> Iterator[tuple[str, str]]:
+    """Each kind of fault in a scene, and what to show after the scene's id."""
+    for box in (scene.tissue.box, *(tool.box for tool in scene.instruments)):
+        if box is None:
+            yield "an instrument without a box", ""
+        elif min(box.clipped().width, box.clipped().height) <= 0:
+            yield "a box with no area in the image", ""
+        elif min(box) < -_HARMLESS_OVERSHOOT or max(box) > 1 + _HARMLESS_OVERSHOOT:
+            yield "a box past the image's edge", ""
+    if scene.image and not scene.image.is_file():
+        yield "an image file that does not exist", f" ({scene.image})"
+    if scene.features:
+        try:
+            read_features(scene, data.feature_folders[0])
+        except SurgscribeError as error:
+            yield "unusable features", f" ({error})"
+    if scene.caption:
+        parsed = parser.parse(scene.caption)
+        if parsed.unread:
+            yield "caption text that states no triplet", f" ({' / '.join(parsed.unread)!r})"
+        for typo, word in parsed.corrected:
+            yield "a typo", f" ({typo!r}, read as {word!r})"
+        named = set(parsed.mentions)
+        if absent := named - {tool.name for tool in scene.instruments}:
+            yield "a caption that names an absent instrument", f" ({name_some(sorted(absent))})"
+        if left_out := {tool.name for tool in scene.instruments if tool.active} - named:
+            yield "a caption that omits an active instrument", f" ({name_some(sorted(left_out))})"

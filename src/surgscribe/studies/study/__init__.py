@@ -1,0 +1,1 @@
+"""Train and compare many captioners under one protocol."""

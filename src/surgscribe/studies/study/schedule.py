@@ -1,0 +1,144 @@
+"""Turn a plan into steps, and run those that are not done."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from filelock import Timeout
+
+from surgscribe.captioning.registry import CAPTIONERS
+from surgscribe.captioning.training import Job, locked, training_splits
+from surgscribe.core.errors import SurgscribeError, look_up, name_some
+from surgscribe.datasets.scenes import SceneSet
+from surgscribe.datasets.scenes.scene_set import sequences_of
+from surgscribe.graphs import Recipe, choose_recipe
+from surgscribe.studies.study.plan import Plan
+from surgscribe.studies.study.steps import Step
+
+logger = logging.getLogger(__name__)
+
+
+class Fold(NamedTuple):
+    train_on: tuple[str, ...]
+    test_on: str
+
+
+class Schedule:
+    def __init__(self, plan: Plan, data: SceneSet, out: Path, device: str | None) -> None:
+        self.plan, self.data = plan, data
+        self._runs, self._device = out / "runs", device
+        self._jobs: dict[tuple[Recipe, float], Job] = {}
+        self._train_on = plan.train_on or training_splits(data)
+        self.scored_on = plan.test_on if plan.protocol == "holdout" else self._train_on
+        self.folds = self._folds()
+        self.trained = [name for name, method in plan.methods.items() if not method.top_evidence_of]
+
+    def recipe(self, name: str) -> Recipe:
+        method = self.plan.methods[self.plan.methods[name].top_evidence_of or name]
+        inputs = method.inputs or self.plan.inputs
+        return choose_recipe(
+            self.data, inputs, self.plan.encoder if inputs in (None, "visual") else None
+        )
+
+    def trials(self, name: str, fold: Fold) -> list[Step]:
+        """One for each combination of the values to tune."""
+        tune = self.plan.methods[name].tune
+        choices = (dict(zip(tune, values, strict=True)) for values in product(*tune.values()))
+        seed = self.plan.seeds[0]
+        return [self._step(name, fold, seed, choice, None) for choice in choices if choice]
+
+    def tuned(self, name: str, fold: Fold) -> dict[str, Any]:
+        """The best trial's values, by its own criterion; the first trial's until all are done."""
+        if not (trials := self.trials(name, fold)):
+            return {}
+        best = min(trials, key=_cost) if all(trial.is_done for trial in trials) else trials[0]
+        settings = best.job.settings.model_dump()
+        return {key: settings[key] for key in self.plan.methods[name].tune}
+
+    def finals(self, name: str, fold: Fold) -> list[Step]:
+        """One for each seed."""
+        test_on = None if self.plan.methods[name].dev_only else fold.test_on
+        choice = self.tuned(name, fold)
+        return [self._step(name, fold, seed, choice, test_on) for seed in self.plan.seeds]
+
+    def steps(self) -> list[Step]:
+        """All trials, then all finals."""
+        pairs = list(product(self.trained, self.folds))
+        return [
+            step for stage in (self.trials, self.finals) for pair in pairs for step in stage(*pair)
+        ]
+
+    def estimate_seconds(self) -> float:
+        """Time one training step of each method that has work left."""
+        total = 0.0
+        for name in self.trained:
+            steps = [
+                s
+                for fold in self.folds
+                for s in (*self.trials(name, fold), *self.finals(name, fold))
+            ]
+            if epochs := sum(step.epochs_left() for step in steps):
+                total += epochs * steps[0].job.captioner().seconds_to_fit()
+        return total
+
+    def run(self) -> None:
+        for stage in (self.trials, self.finals):
+            pairs = product(self.trained, self.folds)
+            run_steps([(name, step) for name, fold in pairs for step in stage(name, fold)])
+
+    def _folds(self) -> list[Fold]:
+        training = sequences_of(s for s in self.data.select(self._train_on) if s.caption)
+        if self.plan.protocol == "leave-one-out":
+            if len(training) < 2:
+                raise SurgscribeError(f"Leaving one out needs two sequences in {self.data.path}.")
+            return [Fold(tuple(s for s in training if s != out), out) for out in training]
+        tested = sequences_of(self.data.select(self.plan.test_on))
+        if shared := [sequence for sequence in tested if sequence in training]:
+            raise SurgscribeError(
+                f"{name_some(shared)} would be both trained and tested on. "
+                "Change train_on or test_on so that they share no sequence."
+            )
+        return [Fold(training, self.plan.test_on)]
+
+    def _step(
+        self, name: str, fold: Fold, seed: int, choice: dict[str, Any], test_on: str | None
+    ) -> Step:
+        method, recipe = self.plan.methods[name], self.recipe(name)
+        model, changes = method.model or name, method.settings | choice
+        entry = look_up(CAPTIONERS, model, "model")
+        settings = entry.settings(changes)
+        # Graphs are the slow part of a job, and most methods need the same ones.
+        if (kind := (recipe, entry.captioner.reach(settings))) not in self._jobs:
+            self._jobs[kind] = Job.prepare(
+                self.data, model, changes, recipe, self._train_on, seed, self._device
+            )
+        corpus = self._jobs[kind].corpus.only(fold.train_on)
+        job = replace(self._jobs[kind], name=model, settings=settings, seed=seed, corpus=corpus)
+        step = Step(job, self._runs, method.epochs, test_on)
+        if test_on is None and not step.selects:
+            raise SurgscribeError(
+                f"Method {name!r} does not choose a duration, so it cannot use tune or dev_only."
+            )
+        return step
+
+
+def run_steps(steps: Sequence[tuple[str, Step]]) -> None:
+    """Processes that share a folder share its work: each passes over steps that another holds, and
+    waits for those only at the end."""
+    for wait in (False, True):
+        for number, (name, step) in enumerate(steps, start=1):
+            with suppress(Timeout), locked(step.folder / "lock", wait):
+                if not step.is_done:
+                    logger.info("[%d/%d] %s, seed %d", number, len(steps), name, step.job.seed)
+                    step.run()
+
+
+def _cost(trial: Step) -> float:
+    selection = trial.selection()
+    assert selection is not None
+    criterion = trial.job.settings.model_dump()["select_by"]
+    return selection.history[selection.epochs - 1].cost(criterion)
