@@ -27,6 +27,7 @@ MARKS += [' "', '" ', " '", "' ", " “", "” ", " [", "] ", " <", "> ", "...",
         # COCO keeps brackets by accident, and published scores count them.
         ("a hook (monopolar)", "a hook -lrb- monopolar -rrb-"),
         ("one\u2028two\x0bthree\r\nfour\u3000five", "one two three four five"),
+        ("cafe\u0301", "caf\xe9"),
         ("...", ""),
     ],
 )

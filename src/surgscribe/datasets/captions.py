@@ -21,7 +21,10 @@ Record = tuple[str, Any]
 """Where an entry is, for messages, and the entry."""
 
 # Field names as `column_key` gives them, best first.
-_IDS = ("imageid", "id", "frameid", "image", "filename", "file", "idpath", "frame")
+_IDS = (
+    *("imageid", "id", "frameid", "sampleid", "key", "image", "imagename", "imagepath"),
+    *("filename", "file", "path", "idpath", "frame"),
+)
 _VIDEOS = ("sequence", "video", "videoid")
 _TEXTS = {
     "predictions": ("prediction", "predictedcaption", "pred", "hypothesis", "candidate", "output"),
@@ -47,7 +50,8 @@ class CaptionFile:
 def read_captions(path: str | Path, role: Role) -> CaptionFile:
     """Read JSON Lines, JSON, CSV or one caption a line, by the file's suffix."""
     file = CaptionFile(Path(path))
-    repeated, runs = [], []
+    repeated: list[str] = []
+    runs: list[dict[str, Any]] = []
     for position, (source, entry) in enumerate(_records(file.path, role), start=1):
         fields = _fields(entry)
         id_name = next((name for name in _IDS if fields.get(name) not in (None, "")), None)

@@ -45,6 +45,31 @@ def join(keys: Ints, wanted: Ints) -> tuple[Ints, Ints]:
     return spread(starts, np.searchsorted(keys, wanted, side="right") - starts)
 
 
+def stable_order(*columns: Ints) -> Ints:
+    """The order that sorts by each column in turn and keeps ties. Values are not negative."""
+    places = np.arange(len(columns[0]))
+    widths = [int(column.max(initial=0)).bit_length() for column in (*columns, places)]
+    if sum(widths) >= 64:
+        return np.lexsort(columns[::-1])
+    # Sorting plain integers is several times as fast as any indirect sort.
+    keys = np.zeros(len(places), np.int64)
+    for column, width in zip((*columns, places), widths, strict=True):
+        keys <<= width
+        keys |= column
+    keys.sort()
+    return keys & ((1 << widths[-1]) - 1)
+
+
+def distinct(keys: Ints) -> tuple[Ints, Ints]:
+    """The sorted distinct keys, and each key's position among them. Keys are not negative."""
+    order = stable_order(keys)
+    ascending = keys[order]
+    is_new = np.diff(ascending, prepend=-1) > 0
+    positions = np.empty(len(keys), np.int64)
+    positions[order] = np.cumsum(is_new) - 1
+    return ascending[is_new], positions
+
+
 def batches(costs: Ints, budget: int) -> list[slice]:
     """Cut a sequence into runs that each cost about `budget`."""
     cuts = np.flatnonzero(np.diff(np.cumsum(costs) // budget)) + 1

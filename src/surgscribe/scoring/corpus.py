@@ -8,7 +8,7 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from surgscribe.scoring.arrays import Ints, offsets_of
+from surgscribe.scoring.arrays import Ints, distinct, offsets_of
 
 T = TypeVar("T")
 
@@ -76,5 +76,5 @@ class Corpus:
     def distinct_pairs(self) -> tuple[Ints, Ints, Ints]:
         """The predictions and references of the distinct pairs, and which one each pair is."""
         keys = self.predictions[self.frames] * len(self.texts) + self.references
-        distinct, which = np.unique(keys, return_inverse=True)
-        return distinct // len(self.texts), distinct % len(self.texts), which
+        pairs, which = distinct(keys)
+        return pairs // len(self.texts), pairs % len(self.texts), which

@@ -6,7 +6,16 @@ from itertools import chain
 
 import numpy as np
 
-from surgscribe.scoring.arrays import Floats, Ints, batches, find, items_of, offsets_by_row, ratio
+from surgscribe.scoring.arrays import (
+    Floats,
+    Ints,
+    batches,
+    distinct,
+    find,
+    items_of,
+    offsets_by_row,
+    ratio,
+)
 from surgscribe.scoring.corpus import Corpus, Tokens
 from surgscribe.scoring.counts import Counts
 
@@ -68,8 +77,8 @@ def _bags(tokens: Tokens) -> Iterator[_Bags]:
             fits = left[starts] > order
             starts = starts[fits]
             longer = grams[fits] * len(tokens.words) + tokens.ids[starts + order]
-            distinct, grams = np.unique(longer, return_inverse=True)
-            kinds = max(len(distinct), 1)
+            seen, grams = distinct(longer)
+            kinds = max(len(seen), 1)
         keys, counts = np.unique(texts[starts] * kinds + grams, return_counts=True)
         holders, held = np.divmod(keys, kinds)
         offsets = offsets_by_row(holders, len(tokens.lengths))

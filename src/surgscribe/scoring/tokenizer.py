@@ -5,6 +5,7 @@ each position the rule that matches the most text wins, counting what it looks a
 """
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from functools import cache, lru_cache
 from itertools import chain
@@ -58,7 +59,7 @@ def tokenize(caption: str) -> list[str]:
     >>> tokenize("The hook isn't idle, it's cutting.")
     ['the', 'hook', 'is', "n't", 'idle', 'it', "'s", 'cutting']
     """
-    pieces = caption.split()
+    pieces = unicodedata.normalize("NFC", caption).split()
     text = " ".join(pieces)
     if "<" in text:
         pieces = [text]

@@ -3,7 +3,8 @@
 import math
 import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Any
 
 from surgscribe.core.errors import SurgscribeError, look_up, name_some
@@ -53,20 +54,9 @@ class Comparison:
 
     def tables(self, all_tests: bool = False) -> list[Table]:
         """Scores, then tests. The last table has the notes; all have the signature."""
-        inputs = f"{self.settings['inputs']} inputs"
-        parts = [
-            (f"{name}, {inputs}", *self._scores(group), 3) for name, group in _SECTIONS.items()
-        ]
-        parts.append(
-            (f"{self._label(self.chosen)} minus each other method", *self._tests(all_tests), 4)
-        )
-        parts = [part for part in parts if part[2]] or parts[:1]
-        return [
-            Table(
-                title, columns, rows, self.notes if at == len(parts) else (), self.signature, digits
-            )
-            for at, (title, columns, rows, digits) in enumerate(parts, start=1)
-        ]
+        tables = [*map(self._scores, _SECTIONS), self._tests(all_tests)]
+        *others, last = [table for table in tables if table.rows] or tables[:1]
+        return [*others, replace(last, notes=self.notes)]
 
     def to_dict(self) -> dict[str, Any]:
         def scores(method: str, metric: str) -> dict[str, Any]:
@@ -108,25 +98,26 @@ class Comparison:
         }
 
     def _both(self) -> list[tuple[Difference, Difference | None]]:
-        videos = self.over_videos or [None] * len(self.over_frames)
-        return list(zip(self.over_frames, videos, strict=True))
+        return list(zip_longest(self.over_frames, self.over_videos))
 
     def _label(self, method: str) -> str:
         return method + " (NOT HELD OUT)" * (_held_out(self.methods[method]) is False)
 
-    def _scores(self, section: list[str]) -> tuple[list[str], list[list[Cell]]]:
+    def _scores(self, section: str) -> Table:
         shown = [
             metric
-            for metric in self.metrics
-            if metric in section and any(self.summary(method, metric) for method in self.methods)
+            for metric in _SECTIONS[section]
+            if metric in self.metrics and any(self.summary(name, metric) for name in self.methods)
         ]
         rows: list[list[Cell]] = [
             [self._label(method), len(runs), *(self.summary(method, metric) for metric in shown)]
             for method, runs in self.methods.items()
         ]
-        return ["Method", "Runs", *map(_heading, shown)], rows if shown else []
+        title = f"{section}, {self.settings['inputs']} inputs"
+        columns = ["Method", "Runs", *map(_heading, shown)]
+        return Table(title, columns, rows if shown else [], signature=self.signature, digits=3)
 
-    def _tests(self, all_tests: bool) -> tuple[list[str], list[list[Cell]]]:
+    def _tests(self, all_tests: bool) -> Table:
         brief = not all_tests and len(self.metrics) > 4 and set(HEADLINE) & set(self.metrics)
         columns = ["Metric", "Other", "Difference", "95% over frames", "Holm p, frames"]
         columns += ["95% over videos", "Holm p, videos"] * bool(self.over_videos)
@@ -136,7 +127,8 @@ class Comparison:
                 rows.append([_heading(frames.metric), self._label(frames.other), frames.difference])
                 for result in filter(None, (frames, videos)):
                     rows[-1] += [result.interval, result.p_holm]
-        return columns, rows
+        title = f"{self._label(self.chosen)} minus each other method"
+        return Table(title, columns, rows, signature=self.signature)
 
 
 def compare_scores(

@@ -71,8 +71,7 @@ def match_frames(
             frames.videos[id] = video
         if our in run.held_out:
             frames.held_out[id] = run.held_out[our]
-    if run.has_ids or references.has_ids:
-        frames.notes.append("Only one file has ids, so captions were paired in the files' order.")
+    frames.notes.append("Captions were paired in the files' order, as not both files have ids.")
     return frames
 
 

@@ -7,7 +7,7 @@ distance, and keeps ties in the order found. Its quirks decide scores, so they a
 import numpy as np
 from numpy.typing import NDArray
 
-from surgscribe.scoring.arrays import Flags, Ints, offsets_by_row, offsets_of, spread
+from surgscribe.scoring.arrays import Flags, Ints, offsets_by_row, offsets_of, spread, stable_order
 from surgscribe.scoring.meteor.matching import EXACT, Matches
 
 BEAM = 40
@@ -46,7 +46,7 @@ def align(matches: Matches, pairs: int) -> tuple[Matches, Ints]:
         path, move = spread(firsts[slot], np.where(waiting, 1, choices[slot] + skips[slot]))
         move = np.where(move == firsts[slot + 1][path], skip, move)
         move[waiting[path]] = wait
-        free = np.flatnonzero(~(used[path] & masks[move]).any(axis=1))
+        free = np.flatnonzero(~(used.take(path, 0) & masks.take(move, 0)).any(axis=1))
         path, move = path[free], move[free]
 
         # METEOR charges a match's distance to the moves tried after it, and not to the match.
@@ -62,7 +62,7 @@ def align(matches: Matches, pairs: int) -> tuple[Matches, Ints]:
         pair, gain, chunks, distance = pair[best], gain[best], chunks[best], distance[best]
         end = np.where(moving, ends[move], end[path])
         resume = np.where(moving, resumes[move], resume[path])
-        used = used[path] | masks[move]
+        used = used.take(path, 0) | masks.take(move, 0)
         trail.append((path, move))
 
     winners = offsets_by_row(pair, pairs)[:-1]
@@ -94,20 +94,6 @@ def _masks(begins: Ints, ends: Ints) -> NDArray[np.uint64]:
 
 def _best(pair: Ints, *costs: Ints) -> Ints:
     """The paths that stay in each pair's beam, best first. `pair` is ascending."""
-    places = np.arange(len(pair))
-    columns = (pair, *costs, places)
-    widths = [int(column.max()).bit_length() for column in columns]
-    if sum(widths) < 64:
-        # Sorting plain integers is many times as fast as sorting by several keys.
-        keys = np.zeros(len(pair), np.int64)
-        for column, width in zip(columns, widths, strict=True):
-            keys <<= width
-            keys |= column
-        keys.sort()
-        order = keys & ((1 << widths[-1]) - 1)
-    else:
-        order = np.lexsort(columns[::-1])
     beyond = np.zeros(len(pair), bool)
     beyond[BEAM:] = pair[BEAM:] == pair[:-BEAM]
-    best: Ints = order[~beyond]
-    return best
+    return stable_order(pair, *costs)[~beyond]

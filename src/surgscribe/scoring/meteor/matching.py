@@ -4,15 +4,25 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from surgscribe.scoring.arrays import Flags, Ints, find, items_of, join, offsets_by_row
+from surgscribe.scoring.arrays import (
+    Flags,
+    Ints,
+    distinct,
+    find,
+    items_of,
+    join,
+    offsets_by_row,
+    stable_order,
+)
 from surgscribe.scoring.corpus import Tokens, number
 from surgscribe.scoring.meteor.tables import Tables, phrase_key
 
 EXACT, STEM, SYNONYM, PARAPHRASE = range(4)
 # The table of paraphrases is read from the reference's side first, then from the prediction's.
 _REVERSED_PARAPHRASE = 4
-_MULTIPLIERS = np.array([[0x9E3779B1], [0x85EBCA6B]], np.uint32)
+_MULTIPLIERS: NDArray[np.uint32] = np.array([[0x9E3779B1], [0x85EBCA6B]], np.uint32)
 
 # WordNet's rules for regular inflections. The first that gives a known word wins.
 _ENDINGS = [
@@ -79,28 +89,29 @@ class Matcher:
         likely = np.flatnonzero(self._may_link[hashes])
         row, ours = row[likely], ours[likely]
         keys = self._terms[theirs[row]] * self._term_count + self._terms[ours]
-        distinct, which = np.unique(keys, return_inverse=True)
-        owners, links = join(self._links, distinct)
-        cell, found = items_of(offsets_by_row(owners, len(distinct)), which)
+        wanted, which = distinct(keys)
+        owners, links = join(self._links, wanted)
+        cell, found = items_of(offsets_by_row(owners, len(wanted)), which)
         link, row = links[found], row[cell]
         # Identical texts are matched word for word only.
-        wanted = (self._kinds[link] == EXACT) | ~identical[pair[row]]
-        link, row, ours = link[wanted], row[wanted], ours[cell[wanted]]
+        kept = (self._kinds[link] == EXACT) | ~identical[pair[row]]
+        link, row, ours = link[kept], row[kept], ours[cell[kept]]
 
         kind, theirs = self._kinds[link], theirs[row]
-        spans = [
-            column[side] for side in (theirs, ours) for column in (self._starts, self._lengths)
-        ]
-        matches = Matches(pair[row], *spans, np.minimum(kind, PARAPHRASE))  # type: ignore[call-arg]
+        matches = Matches(
+            pair[row],
+            *(self._starts[theirs], self._lengths[theirs]),
+            *(self._starts[ours], self._lengths[ours]),
+            np.minimum(kind, PARAPHRASE),
+        )
+        # Each kind is tried in the order in which METEOR's loops come upon its matches.
         place, rank = matches.predicted_start, self._ranks[link]
         within_kind = np.where(
             kind == _REVERSED_PARAPHRASE,
-            place << 19 | matches.predicted_length << 16 | rank,
-            matches.length << 28 | rank << 12 | place,
+            (place, matches.predicted_length, rank),
+            (matches.length, rank, place),
         )
-        return matches.take(
-            np.argsort((matches.pair << 12 | matches.start) << 34 | kind << 31 | within_kind)
-        )
+        return matches.take(stable_order(matches.pair, matches.start, kind, *within_kind))
 
 
 def _spans(tokens: Tokens, entries: Ints, tables: Tables) -> tuple[Ints, Ints, Ints, Ints, Ints]:
@@ -110,16 +121,16 @@ def _spans(tokens: Tokens, entries: Ints, tables: Tables) -> tuple[Ints, Ints, I
     longer = list(_longer_phrases(entries[tokens.ids], single[tokens.ids], left, tables))
     empty = np.zeros((3, 0), np.int64)
     firsts, lengths, phrases = np.concatenate([empty, *longer], axis=1)
-    distinct, terms = np.unique(phrases, return_inverse=True)
+    known, terms = distinct(phrases)
     firsts = np.concatenate([np.arange(len(texts)), firsts])
-    order = np.argsort(firsts, kind="stable")
+    order = stable_order(firsts)
     firsts = firsts[order]
     return (
         texts[firsts],
         firsts - tokens.offsets[texts[firsts]],
         np.concatenate([np.ones(len(texts), np.int64), lengths])[order],
         np.concatenate([tokens.ids, len(entries) + terms])[order],
-        np.concatenate([single, distinct]),
+        np.concatenate([single, known]),
     )
 
 

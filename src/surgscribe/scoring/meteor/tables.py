@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from surgscribe.core.cache import cache_folder, fingerprint
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.writing import staged_folder
-from surgscribe.scoring.arrays import Ints, find, offsets_by_row
+from surgscribe.scoring.arrays import Ints, find, offsets_by_row, stable_order
 from surgscribe.scoring.corpus import Tokens, number
 
 FORMAT_VERSION = 1
@@ -174,5 +174,5 @@ def _build_trie(phrases: Tokens, word_ids: Ints) -> tuple[Ints, Ints]:
 
 def _rows(pairs: Ints, count: int) -> tuple[NDArray[Any], Ints]:
     """Group (row, value) pairs by row, keeping their order."""
-    values = pairs[np.argsort(pairs[:, 0], kind="stable"), 1]
+    values = pairs[stable_order(pairs[:, 0]), 1]
     return values.astype(np.int32), offsets_by_row(pairs[:, 0], count)
