@@ -134,7 +134,7 @@ def index_packets(path: Path) -> PacketIndex:
         before, after = starts[gaps[0] : gaps[0] + 2]
         problem = f"is paused or damaged: it has no frames from {before:.2f} to {after:.2f} s"
     places = [keyframes, table["pts"][keyframes], table["offset"][keyframes]]
-    entries = np.rec.fromarrays(places, names="packet,stamp,offset")
+    entries = np.rec.fromarrays(places, [("packet", "i4"), ("stamp", "f8"), ("offset", "f8")])
     return PacketIndex(
         len(table), starts, end, packet_of, keyframes[group], entries, ordered, problem
     )

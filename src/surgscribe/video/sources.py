@@ -156,7 +156,9 @@ def _recorded_rate(folder: Path) -> float:
     if not (path := folder / MANIFEST).is_file():
         return 1.0
     match read_json(path):
-        case {"format": version, "fps": int(fps) | float(fps)} if version == MANIFEST_FORMAT:
+        case {"format": version, "fps": int(fps) | float(fps)} if (
+            version == MANIFEST_FORMAT and 0 < fps < math.inf
+        ):
             return fps
     raise SurgscribeError(
         f"{path} was not written by this version of `surgscribe frames`. "
