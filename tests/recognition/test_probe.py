@@ -154,6 +154,15 @@ def test_a_saved_probe_is_complete_by_itself(cli, cholec80, tmp_path, task):
         assert found.labels == [(loaded.task.classes[index],) for index in answers]
 
 
+def test_a_probe_finds_a_local_encoder_from_any_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    labels, _ = noisy(tmp_path / "embeddings")
+    evaluate_probe(labels, "precomputed:embeddings", window=4).fit_probe().save("model")
+    monkeypatch.chdir(tmp_path / "model")
+    found = Probe.load(".").recognise(VideoFile(tmp_path / "v11.mp4"))
+    assert [found.labels[second] for second in (10, 30, 50)] == [("a",), ("b",), ("c",)]
+
+
 def test_a_changed_encoder_or_damaged_probe_is_refused(cholec80, tmp_path, monkeypatch):
     probe = evaluate_probe(read_labels(cholec80, "phase"), "shades").fit_probe()
     probe.save(tmp_path)

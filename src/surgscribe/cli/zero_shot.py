@@ -11,7 +11,7 @@ Data = Annotated[
     Path, typer.Argument(help="A data set's folder as downloaded, or a CSV of labelled intervals.")
 ]
 Encoder = Annotated[str, typer.Option(help="A Hugging Face name, a folder, or kind:argument.")]
-Precision = Annotated[str, typer.Option(help="auto, float32, bfloat16 or int8.")]
+Precision = Annotated[str, typer.Option(help="auto, float32, bfloat16, half-int8 or int8.")]
 Footage = Annotated[
     Path | None, typer.Option(help="The folder of videos or frames, if it is not in DATA.")
 ]

@@ -7,10 +7,9 @@ from typing import NamedTuple
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.datasets.labels import LabelledVideo, LabelSet, find_footage
 from surgscribe.datasets.labels.footage import place_frames
-from surgscribe.encoders import Encoder, embed_windows
+from surgscribe.encoders import Encoder, embed_windows, frame_times_of
 from surgscribe.encoders.cache import Vectors
 from surgscribe.encoders.precomputed import PrecomputedEncoder
-from surgscribe.encoders.recordings import frame_times_of
 from surgscribe.video.sources import Recording, VideoFile
 
 logger = logging.getLogger(__name__)

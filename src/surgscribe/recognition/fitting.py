@@ -20,6 +20,7 @@ INNER_FOLDS = 3
 MIN_FRAMES_TO_CHOOSE = 100
 MAX_FRAMES_TO_CHOOSE = 20_000
 """Neighbouring windows are nearly equal, so choosing on evenly spaced frames loses little."""
+_TOLERANCE_TO_RANK = 1e-5
 
 
 class Examples(NamedTuple):
@@ -64,7 +65,8 @@ def choose(task: Task, videos: Sequence[Examples]) -> Choice:
         problem = _problem(task, [video for at, video in enumerate(videos) if at % folds != fold])
         truth += [video.labels for video in videos[fold::folds]]
         for balanced, c in settings:
-            linear = problem.fit(c * step, balanced)  # Each kept frame stands for `step` of them.
+            # Each kept frame stands for `step` of them.
+            linear = problem.fit(c * step, balanced, _TOLERANCE_TO_RANK)
             logits[balanced, c] += [linear.logits(video.features) for video in videos[fold::folds]]
 
     def loss(setting: tuple[bool, float]) -> float:

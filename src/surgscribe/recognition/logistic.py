@@ -51,22 +51,22 @@ class LogisticProblem:
         self._variances = np.einsum("ij,ij->j", self._features, self._features) / len(features)
         self._last: NDArray[np.float64] | None = None
 
-    def fit(self, c: float, balanced: bool = False) -> Linear:
+    def fit(self, c: float, balanced: bool = False, tolerance: float = 1e-7) -> Linear:
         """Minimise `c` times the summed loss plus half the squared weights.
 
         `balanced` weights each frame so that all classes count equally. Each fit starts from the
-        one before, so a rising series of `c` is quick.
+        one before, so a rising series of `c` is quick. A gain below `tolerance` ends it.
         """
         weights = np.zeros((len(self._mean), len(self._always)), np.float32)
         bias = np.where(self._always, _RULED_OUT, -_RULED_OUT).astype(np.float32)
         if self._learnable.any():
-            self._last = solution = self._solve(c, balanced)
+            self._last = solution = self._solve(c, balanced, tolerance)
             learned = self._axes @ solution[:-1] / self._spread[:, None]
             weights[:, self._learnable] = learned
             bias[self._learnable] = solution[-1] - self._mean @ learned
         return Linear(weights, bias)
 
-    def _solve(self, c: float, balanced: bool) -> NDArray[np.float64]:
+    def _solve(self, c: float, balanced: bool, tolerance: float) -> NDArray[np.float64]:
         """The weights along the principal axes, and under them the bias."""
         from scipy.optimize import minimize
 
@@ -95,7 +95,7 @@ class LogisticProblem:
         if (start := self._last) is None:
             start = np.zeros(scale.shape)
             start[-1] = np.log(prior / (1 - prior) if self._multi_label else prior)
-        options = {"maxiter": 500, "gtol": 1e-5, "ftol": 1e-7}
+        options = {"maxiter": 500, "gtol": 1e-5, "ftol": tolerance}
         found = minimize(
             objective, (start / scale).ravel(), jac=True, method="L-BFGS-B", options=options
         )

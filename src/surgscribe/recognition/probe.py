@@ -15,16 +15,15 @@ from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.reading import read_bytes
 from surgscribe.core.version import __version__
 from surgscribe.core.writing import staged_folder, write_text
-from surgscribe.encoders import POOLING, Encoder, embed_windows, load_encoder
+from surgscribe.encoders import POOLING, Encoder, embed_windows, frame_times_of, load_encoder
 from surgscribe.encoders.cache import Vectors
 from surgscribe.encoders.precomputed import PrecomputedEncoder
-from surgscribe.encoders.recordings import frame_times_of
 from surgscribe.recognition.fitting import Choice
 from surgscribe.recognition.logistic import Linear, probabilities
 from surgscribe.recognition.stored import PROBE_FILE, check_folder, read_document
 from surgscribe.scoring.workflow import Task
 from surgscribe.video.sources import Recording
-from surgscribe.video.windows import MAX_WINDOW, sample_times
+from surgscribe.video.windows import MAX_WINDOW
 
 _WEIGHTS_FILE = "weights.safetensors"
 
@@ -95,8 +94,7 @@ class Probe:
     ) -> Recognised:
         """Label every image of a sequence, or a video `fps` times a second (default: as fitted)."""
         card, encoder = self.card, encoder or self.load_encoder()
-        frames = frame_times_of(encoder, recording)
-        times = frames.starts if frames.end is None else sample_times(frames.end, fps or card.fps)
+        times = frame_times_of(encoder, recording).moments(fps or card.fps)
         windows = embed_windows(encoder, recording, times, [card.window], spacing=1 / card.fps)
         scores = self.probabilities(windows[card.window])
         if self.task.multi_label:

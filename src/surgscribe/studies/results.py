@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from surgscribe.core.errors import SurgscribeError, suggest
+from surgscribe.core.reading import natural_order
 from surgscribe.core.table import Cell, Spread, Table
 from surgscribe.core.writing import refuse_overwrite
 from surgscribe.studies.published import SOURCE, published_figures
@@ -179,6 +180,7 @@ def collect_results(
         for result in read_results(paths)
         for run in result.runs
     ]
+    entries.sort(key=lambda entry: natural_order("|".join(_row(entry)[:3])))
     known = list(dict.fromkeys(metric for entry in entries for metric in entry.run.floor))
     for metric in metrics:
         if metric not in (*known, *METRICS):

@@ -64,7 +64,8 @@ def score_labels(
         videos.append(true[rows])
         answers[true.name] = said.labels[own]
     if skipped := sum(map(len, labels.videos)) - sum(map(len, videos)):
-        logger.info("%d labelled frames have no prediction and are not scored.", skipped)
+        rate = f"Predictions come every {stride} frames. " * (stride > 1)
+        logger.info("%s%d labelled frames without a prediction are not scored.", rate, skipped)
     labels = replace(labels, videos=videos)
     signed = {"frames": "partial" if partial else None}
     run = Run.scored(labels, {}, [answers], signed, relaxed=relaxed, null_triplets=null_triplets)

@@ -146,6 +146,29 @@ def test_intervals_as_people_type_them(tmp_path, text):
     assert by_frame(labels) == {0: 1, 1: 1, 3: 0, 4: 0}
 
 
+def test_intervals_find_footage_in_subfolders_but_not_outside(tmp_path):
+    text = "video,start,end,phase\nclips\\in.mp4,0,1,a\n../out.mp4,0,1,a\n"
+    labels = read_labels(write(tmp_path / "data/labels.csv", text), "phase")
+    inside, _ = write(tmp_path / "data/clips/in.mp4", ""), write(tmp_path / "out.mp4", "")
+    assert [recording.path for recording in find_footage(labels).values()] == [inside]
+
+
+def test_grasp_at_30_frames_a_second_goes_by_file_name(tmp_path):
+    classes = miniatures.listed(["Idle"])
+    text = miniatures.coco(
+        ["CASE041"],
+        "{video}/{number:08}0.jpg",
+        3,
+        lambda s: {"phases": 0},
+        phases_categories=classes,
+    )
+    write(tmp_path / "annotations/grasp_long-term_test.json", text)
+    write_images(tmp_path / "GraSP_30fps/frames/CASE041", "{:09}.jpg", seconds=range(4), step=30)
+    labels = read_labels(tmp_path, "phase").sampled()
+    assert labels.times(labels.videos[0]).tolist() == [1, 2, 3]
+    assert find_footage(labels)["CASE041"].times == (0, 1, 2, 3)
+
+
 def test_tool_intervals_overlap_and_an_empty_cell_means_none(tmp_path):
     text = "video,start,end,tools\nop,0,2,hook\nop,1,2,grasper+clip\nop,3,4,\n"
     labels = read_labels(write(tmp_path / "labels.csv", text), "tool")

@@ -176,6 +176,8 @@ def read_frame_tables(path: Path, video: str | None = None) -> list[FrameTable]:
         frames = sheet.integers(frame)
     used = {name, frame, image, identifier, sheet.find("time")}
     kept = [column for column in range(sheet.width) if column not in used]
+    if not kept:
+        raise SurgscribeError(f"{path} has no column of labels or scores. Add one.")
     header = [sheet.header[column] for column in kept] if sheet.header else []
     rows: dict[str, list[int]] = {}
     for row, owner in enumerate(videos):

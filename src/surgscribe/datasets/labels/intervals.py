@@ -36,6 +36,7 @@ _SPLITS = {"training": "train", "validation": "val", "valid": "val", "testing": 
 @dataclass
 class _Video:
     name: str
+    folder: str
     spans: list[tuple[int, range]] = field(default_factory=list)
     """Each row of the sheet, with the frames that it covers."""
 
@@ -66,6 +67,7 @@ def read(request: Request) -> LabelSet:
         labels=Numbering(0, fps),
         images=Numbering(0, fps),
         fps=fps,
+        folders=tuple(dict.fromkeys(video.folder or "videos" for video in found)),
         splits=_read_splits(sheet, found),
     )
     videos = [_label(video, classes, task, sheet) for video in found]
@@ -114,13 +116,15 @@ def _read_videos(sheet: Sheet, fps: float) -> list[_Video]:
     starts, ends = (_seconds(sheet, names) for names in (_START, _END))
     videos: dict[str, _Video] = {}
     for row, (text, start, end) in enumerate(zip(sheet.texts(column), starts, ends, strict=True)):
-        if not (name := _VIDEO_SUFFIX.sub("", re.split(r"[\\/]", text)[-1])):
+        folder, _, name = _VIDEO_SUFFIX.sub("", text).replace("\\", "/").rpartition("/")
+        if not name:
             raise sheet.error(row, "the video's name is empty. Fill it in on every row.")
         if end <= start:
             raise sheet.error(row, "the interval does not end after it starts. Correct the times.")
         frames = range(*(math.ceil(time * fps - 1e-6) for time in (start, end)))
-        owner = _VIDEO_SUFFIX.sub("", text).casefold()
-        videos.setdefault(owner, _Video(name)).spans.append((row, frames))
+        videos.setdefault(f"{folder}/{name}".casefold(), _Video(name, folder)).spans.append(
+            (row, frames)
+        )
     return list(videos.values())
 
 

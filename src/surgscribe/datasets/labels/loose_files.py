@@ -9,7 +9,7 @@ from pathlib import Path
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.reading import natural_order
 from surgscribe.datasets.labels import catalogue
-from surgscribe.datasets.labels.files import entries
+from surgscribe.datasets.labels.files import descend, entries
 from surgscribe.datasets.labels.frame_table import (
     PREDICTION_COLUMNS,
     FrameTable,
@@ -40,8 +40,8 @@ def read_loose_tables(path: Path, task: str) -> list[FrameTable]:
     """Read one file, or a folder with a file for each video."""
     if not path.is_dir():
         return read_frame_tables(path)
-    (folder,) = [found for found in entries(path, task) if found.is_dir()][:1] or [path]
-    files = entries(path, r".*\.(txt|csv|tsv)") or entries(folder, r".*\.(txt|csv|tsv)")
+    name = r".*\.(txt|csv|tsv)"
+    files = descend(path, task, name) or entries(path, name)
     tables = []
     for file in files:
         if not same_task(task_in_name(file) or task, task):

@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 SINGLE_LABEL_TASKS = ("phase", "step", "action")
 MULTI_LABEL_TASKS = ("tool", "instrument", "triplet", "verb", "target")
-MAX_CLASSES = 2_000
+MAX_CLASSES = 500
 MAX_SECONDS = 48 * 3600
 
 

@@ -12,7 +12,7 @@ from surgscribe.scoring.workflow.averaging import mean_of_defined
 from surgscribe.scoring.workflow.measurement import Measurement
 from surgscribe.scoring.workflow.task import TRIPLET_COMPONENTS, Task
 
-_THRESHOLDS_AT_ONCE = 256
+_RESAMPLES_AT_ONCE = 32
 
 
 def measure(
@@ -78,27 +78,29 @@ def pooled_map_of_resamples(
 ) -> Floats:
     """Pooled mAP for each row of `draws`, which counts how often each video was drawn.
 
-    The frames at or above a threshold are a sum over videos, so nothing is sorted again.
+    Frames are counted once by threshold and video, so no resample is sorted again.
     """
-    weights = draws.astype(np.float32)
+    from scipy.sparse import csr_array
+
+    owners = np.repeat(np.arange(len(truth)), list(map(len, truth)))
     by_class = []
-    for column in range(truth[0].shape[1]):
-        frames = [np.sort(video[:, column]) for video in scores]
-        positives = [
-            np.sort(video[true[:, column], column])
-            for true, video in zip(truth, scores, strict=True)
-        ]
-        total = np.zeros(len(draws))
-        for video, own in enumerate(positives):
-            drawn = np.flatnonzero(weights[:, video])
-            for start in range(0, len(own), _THRESHOLDS_AT_ONCE):
-                thresholds = own[start : start + _THRESHOLDS_AT_ONCE]
-                hits, selected = (
-                    weights[drawn] @ np.array([_at_least(v, thresholds) for v in side], np.float32)
-                    for side in (positives, frames)
-                )
-                total[drawn] += draws[drawn, video] * (hits / selected).sum(axis=1)
-        by_class.append(ratio(total, draws @ [len(own) for own in positives]))
+    for present, values in zip(np.concatenate(truth).T, np.concatenate(scores).T, strict=True):
+        thresholds = np.unique(values[present])
+        # Step 0 is the highest threshold, and the last step holds what lies below them all.
+        steps = len(thresholds) - np.searchsorted(thresholds, values, side="right")
+        shape = (len(thresholds) + 1, len(truth))
+        frames, positives = (
+            csr_array((counts.astype(np.float32), (steps, owners)), shape)
+            for counts in (np.ones(len(steps)), present)
+        )
+        precisions = []
+        for start in range(0, len(draws), _RESAMPLES_AT_ONCE):
+            weights = np.ascontiguousarray(draws[start : start + _RESAMPLES_AT_ONCE].T, np.float32)
+            gained, selected = positives @ weights, (frames @ weights).cumsum(axis=0)
+            hits = gained.cumsum(axis=0)
+            summed = (gained * hits / np.maximum(selected, 1)).sum(axis=0, dtype=float)
+            precisions.append(ratio(summed, hits[-1]))
+        by_class.append(np.concatenate(precisions))
     return mean_of_defined(np.array(by_class), axis=0)
 
 
