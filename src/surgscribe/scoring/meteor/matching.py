@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from surgscribe.scoring.arrays import (
     Flags,
@@ -22,7 +21,7 @@ from surgscribe.scoring.meteor.tables import Tables, phrase_key
 EXACT, STEM, SYNONYM, PARAPHRASE = range(4)
 # The table of paraphrases is read from the reference's side first, then from the prediction's.
 _REVERSED_PARAPHRASE = 4
-_MULTIPLIERS: NDArray[np.uint32] = np.array([[0x9E3779B1], [0x85EBCA6B]], np.uint32)
+_MULTIPLIERS = 0x9E3779B1, 0x85EBCA6B
 
 # WordNet's rules for regular inflections. The first that gives a known word wins.
 _ENDINGS = [
@@ -76,7 +75,7 @@ class Matcher:
 
         # Few pairs of terms are linked, and a hash table turns most away without a search.
         bits = min(len(keys).bit_length() + 5, 25)
-        hashes = (_MULTIPLIERS * np.arange(len(phrases), dtype=np.uint32)) >> (32 - bits)
+        hashes = np.outer(_MULTIPLIERS, np.arange(len(phrases))).astype(np.uint32) >> (32 - bits)
         self._may_link = np.zeros(1 << bits, bool)
         self._may_link[hashes[0, theirs] ^ hashes[1, ours]] = True
         self._their_hashes, self._our_hashes = hashes[:, self._terms]
