@@ -95,7 +95,7 @@ def read_prompts(path: Path | str, labels: LabelSet, own: bool = False) -> Promp
         several = entry if isinstance(entry, list) else [entry]
         if not several or not all(isinstance(text, str) and text.strip() for text in several):
             raise SurgscribeError(f"{path} needs a sentence, or a list of them, for {name!r}.")
-        texts.append(tuple(text.strip() for text in several))
+        texts.append(tuple(text.replace("\N{NO-BREAK SPACE}", " ").strip() for text in several))
     return Prompts(tuple(texts), path.name, own)
 
 
@@ -176,7 +176,8 @@ def _triplet_clauses() -> dict[str, str]:
     for name in catalogue.CHOLECT50_TASKS["triplet"].classes:
         fact = Triplet(*name.split(","))
         idle = f"{vocabulary.instruments[fact.instrument][0]} is in view but touches nothing"
-        clauses[name] = vocabulary.clause(fact) if fact.action in vocabulary.actions else idle
+        is_active = fact.action in vocabulary.actions
+        clauses[name] = vocabulary.word([fact]).lower() if is_active else idle
     return clauses
 
 

@@ -169,6 +169,13 @@ def test_grasp_at_30_frames_a_second_goes_by_file_name(tmp_path):
     assert find_footage(labels)["CASE041"].times == (0, 1, 2, 3)
 
 
+def test_accents_match_however_they_are_encoded(tmp_path):
+    text = "video,start,end,phase\nop\xe9,0,1,acc\xe8s\nope\u0301,1,2,acce\u0300s\n"
+    labels = read_labels(write(tmp_path / "labels.csv", text), "phase")
+    write(tmp_path / "ope\u0301.mp4", "")
+    assert (list(find_footage(labels)), labels.task.classes) == (["op\xe9"], ("acc\xe8s",))
+
+
 def test_tool_intervals_overlap_and_an_empty_cell_means_none(tmp_path):
     text = "video,start,end,tools\nop,0,2,hook\nop,1,2,grasper+clip\nop,3,4,\n"
     labels = read_labels(write(tmp_path / "labels.csv", text), "tool")
@@ -183,6 +190,7 @@ def test_tool_intervals_overlap_and_an_empty_cell_means_none(tmp_path):
         ("op;4;9;b", "line 3: this interval overlaps"),
         ("op;9;6;b", "line 3: the interval does not end"),
         ("op;6;1,200;b", "'1,200' is not a clear time"),
+        ("op;6,5;1.200;b", "'1.200' is not a clear time"),
         ("op;6;9000000;b", "past 48 hours"),
         (";6;9;b", "name is empty"),
         ("other/op;6;9;b", "same video"),

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from surgscribe.core.errors import SurgscribeError, name_some, suggest
 from surgscribe.core.reading import read_text
 from surgscribe.core.spreadsheet import Sheet, column_key, read_sheet
-from surgscribe.datasets.labels.model import Dataset, LabelledVideo, labelled_video
+from surgscribe.datasets.labels.model import Dataset, LabelledVideo, folded, labelled_video
 from surgscribe.scoring.workflow import Task
 
 VIDEO_COLUMNS = ("video", "video_name", "video_id", "video_idx", "recording")
@@ -137,6 +137,7 @@ class FrameTable:
 
 def class_key(cell: str) -> str:
     """What the spellings of one class share: `Clipping cutting`, `ClippingCutting`; `3`, `3.0`."""
+    cell = folded(cell)
     number = _number(cell)
     return f"{number:z.15g}" if math.isfinite(number) else column_key(cell) or cell
 

@@ -22,13 +22,15 @@ from surgscribe.datasets.labels.model import (
     LabelSet,
     Numbering,
     Request,
+    folded,
 )
 from surgscribe.scoring.workflow import Task
 
 _VIDEO = (*VIDEO_COLUMNS, "file", "file_name")
 _START = ("start", "start_time", "start_s", "start_seconds", "begin", "from")
 _END = ("end", "end_time", "end_s", "end_seconds", "stop", "to")
-_TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+(?:[.,]\d*)?) ?s?")
+_TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?) ?s?")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 _VIDEO_SUFFIX = re.compile(r"\.(mp4|m4v|mov|avi|mkv|webm|mpe?g|m?ts|m2ts|wmv)$", re.IGNORECASE)
 _SPLITS = {"training": "train", "validation": "val", "valid": "val", "testing": "test"}
 
@@ -113,7 +115,10 @@ def _split(cell: str, task: str) -> list[str]:
 def _read_videos(sheet: Sheet, fps: float) -> list[_Video]:
     if (column := sheet.find(*_VIDEO)) is None:
         raise SurgscribeError(f"{sheet.path} has no column 'video'. Add it.")
-    starts, ends = (_seconds(sheet, names) for names in (_START, _END))
+    columns = [sheet.texts(sheet.find(*names) or 0) for names in (_START, _END)]
+    clear = (text for texts in columns for text in texts if not _THOUSANDS.fullmatch(text))
+    decimal_mark = "," if any("," in text for text in clear) else "."
+    starts, ends = (_seconds(sheet, texts, decimal_mark) for texts in columns)
     videos: dict[str, _Video] = {}
     for row, (text, start, end) in enumerate(zip(sheet.texts(column), starts, ends, strict=True)):
         folder, _, name = _VIDEO_SUFFIX.sub("", text).replace("\\", "/").rpartition("/")
@@ -122,16 +127,17 @@ def _read_videos(sheet: Sheet, fps: float) -> list[_Video]:
         if end <= start:
             raise sheet.error(row, "the interval does not end after it starts. Correct the times.")
         frames = range(*(math.ceil(time * fps - 1e-6) for time in (start, end)))
-        videos.setdefault(f"{folder}/{name}".casefold(), _Video(name, folder)).spans.append(
+        videos.setdefault(folded(f"{folder}/{name}"), _Video(name, folder)).spans.append(
             (row, frames)
         )
     return list(videos.values())
 
 
-def _seconds(sheet: Sheet, names: tuple[str, ...]) -> list[float]:
+def _seconds(sheet: Sheet, texts: list[str], decimal_mark: str) -> list[float]:
     times = []
-    for row, text in enumerate(sheet.texts(sheet.find(*names) or 0)):
-        if not (found := _TIME.fullmatch(text)) or re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+    for row, text in enumerate(texts):
+        grouped = _THOUSANDS.fullmatch(text)
+        if not (found := _TIME.fullmatch(text)) or (grouped and grouped[1] != decimal_mark):
             raise sheet.error(row, f"{text!r} is not a clear time. Write 1250.5 or 0:20:50.5.")
         hours, minutes, seconds = (float(part.replace(",", ".")) for part in found.groups("0"))
         if (time := hours * 3600 + minutes * 60 + seconds) > MAX_SECONDS:

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -190,9 +191,14 @@ class LabelSet:
         return names
 
 
+def folded(text: str) -> str:
+    """Text without letter case or the choice of how to encode an accent, which macOS changes."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
 def video_key(name: str) -> str:
     """What the names that tools give to one video share: `video06`, `VID6` and `06` are `6`."""
-    words = re.findall(r"\d+|[^\W\d_]+", name.casefold())
+    words = re.findall(r"\d+|[^\W\d_]+", folded(name))
     if len(words) > 1 and words[0] in ("video", "vid", "label") and words[1].isdigit():
         del words[0]
     return ".".join(word.lstrip("0") or "0" for word in words) or name
