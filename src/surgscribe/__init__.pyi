@@ -9,3 +9,4 @@ from .studies.demo import run_demo as run_demo
 from .studies.inspection import inspect as inspect
 from .studies.score import score_files as score_files
 from .studies.score_predictions import score_predictions as score_predictions
+from .studies.study import Study as Study

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
+from surgscribe.core.parser import TripletParser
+from surgscribe.core.scene import Triplet
+
 
 class Claim(NamedTuple):
     """A triplet that a caption states."""
@@ -19,6 +22,17 @@ class Evidence(NamedTuple):
     id: str
     caption: str
     similarity: float
+    supports: Triplet | None = None
+    """The claim that it backs, where the captioner can tell."""
+
+    def to_dict(self) -> dict[str, Any]:
+        record = {"id": self.id, "caption": self.caption, "similarity": self.similarity}
+        return record | ({"supports": self.supports._asdict()} if self.supports else {})
+
+    @classmethod
+    def from_dict(cls, record: dict[str, Any]) -> Self:
+        supports = Triplet(**record["supports"]) if "supports" in record else None
+        return cls(record["id"], record["caption"], record["similarity"], supports)
 
 
 @dataclass(frozen=True)
@@ -30,12 +44,21 @@ class Caption:
     unread: tuple[str, ...] = ()
     """Parts of the text that state no triplet of the vocabulary."""
 
+    def top_evidence(self, parser: TripletParser) -> "Caption":
+        """The first retrieved caption in place of this one, with its similarity as confidence."""
+        if not self.evidence:
+            return Caption(self.id, "")
+        top = self.evidence[0]
+        parsed, confidence = parser.parse(top.caption), min(max(top.similarity, 0.0), 1.0)
+        claims = tuple(Claim(*fact, confidence) for fact in sorted(parsed.triplets))
+        return Caption(self.id, top.caption, claims, self.evidence, parsed.unread)
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "id": self.id,
             "caption": self.text,
             "triplets": [claim._asdict() for claim in self.triplets],
-            "evidence": [scene._asdict() for scene in self.evidence],
+            "evidence": [scene.to_dict() for scene in self.evidence],
             **({"unread": list(self.unread)} if self.unread else {}),
         }
 
@@ -45,6 +68,6 @@ class Caption:
             record["id"],
             record["caption"],
             tuple(Claim(**claim) for claim in record["triplets"]),
-            tuple(Evidence(**scene) for scene in record["evidence"]),
+            tuple(map(Evidence.from_dict, record["evidence"])),
             tuple(record.get("unread", ())),
         )

@@ -56,6 +56,8 @@ class Captioner(ABC, Generic[S]):
     """Built from its settings and corpus, then either fitted or given stored weights."""
 
     trains_in_epochs: ClassVar[bool] = False
+    learns_from_memory: ClassVar[bool] = False
+    """Whether its weights stay valid when scenes are added to its corpus."""
 
     def __init__(self, settings: S, corpus: Corpus, seed: int, device: str | None) -> None:
         self.settings = settings

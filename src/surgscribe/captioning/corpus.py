@@ -102,6 +102,15 @@ class Corpus:
         """Of node and of edge features."""
         return self.graphs[0].nodes.shape[1], self.graphs[0].edges.shape[1]
 
+    def joined(self, newer: Self) -> Self:
+        """Both corpora. A scene that both have is taken from the newer."""
+        references = {reference.text: reference for reference in self.references}
+        examples = {example.graph.id: example for example in self.examples}
+        for example in newer.examples:
+            shared = references.setdefault(example.reference.text, example.reference)
+            examples[example.graph.id] = replace(example, reference=shared)
+        return replace(self, examples=tuple(examples.values()))
+
     def only(self, sequences: Collection[str]) -> Self:
         wanted = frozenset(sequences)
         if wanted not in self._subsets:

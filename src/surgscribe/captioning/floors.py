@@ -28,6 +28,8 @@ class Floor(Captioner[FloorSettings]):
     The seed breaks ties. A confidence is the share of those training scenes that state the triplet.
     """
 
+    learns_from_memory = True
+
     def __init__(
         self, settings: FloorSettings, corpus: Corpus, seed: int, device: str | None
     ) -> None:

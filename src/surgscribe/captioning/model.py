@@ -17,10 +17,12 @@ from surgscribe.captioning.predictions import Predictions
 from surgscribe.captioning.registry import CAPTIONERS
 from surgscribe.core.errors import SurgscribeError, look_up, name_some
 from surgscribe.core.reading import read_json
+from surgscribe.core.scene import Scene
 from surgscribe.core.version import __version__
 from surgscribe.core.writing import refuse_foreign_folder, refuse_overwrite, staged_folder
 from surgscribe.datasets.scenes import SceneSet, read_scenes
-from surgscribe.graphs import Recipe
+from surgscribe.graphs import Graph, Recipe
+from surgscribe.graphs.recipe import in_vocabulary
 
 logger = logging.getLogger(__name__)
 
@@ -65,20 +67,13 @@ class Model:
         split = split or ("test" if "test" in data.splits else "all")
         scenes = data.select(split)
         sequences = tuple(scene.sequence for scene in scenes)
-        if seen := [name for name in card.trained_on if name in set(sequences)]:
+        if seen := [name for name in card.trained_on if name in sequences]:
             logger.warning(
                 "The model trained on %s, so captions of %s are not held-out.",
                 *(name_some(seen), "that sequence" if len(seen) == 1 else "those sequences"),
             )
         reach = self.captioner.reach(self.captioner.settings)
-        frames = card.recipe.build(
-            with_neighbours(scenes, data.scenes, reach), corpus.vocabulary, self.device
-        )
-        if (widths := (frames[0].nodes.shape[1], frames[0].edges.shape[1])) != corpus.widths:
-            raise SurgscribeError(
-                f"{scenes[0].features or data.path} gives nodes and edges of widths {widths}, but "
-                f"the model trained on {corpus.widths}. Use the same kind of features."
-            )
+        frames = self._graphs(with_neighbours(scenes, data.scenes, reach))
         run = {
             "model": card.model,
             "inputs": card.recipe.inputs,
@@ -91,6 +86,20 @@ class Model:
         captions = self.captioner.caption(frames[: len(scenes)], frames)
         return Predictions(tuple(captions), sequences, frozenset(card.trained_on), run)
 
+    def remember(self, data: str | Path | SceneSet, split: str | None = None) -> "Model":
+        """The same weights with more captioned scenes in memory, by default the training splits."""
+        card, old = self.card, self.captioner
+        if not old.learns_from_memory:
+            raise SurgscribeError(f"{card.model} must be trained again to learn. Use grounded.")
+        if not isinstance(data, SceneSet):
+            data = read_scenes(data, features=card.recipe.features)
+        vocabulary, chosen = old.corpus.vocabulary, data.captioned(split or data.training_splits)
+        scenes = [in_vocabulary(scene, vocabulary, "labelled") for scene in chosen]
+        corpus = old.corpus.joined(Corpus.of(scenes, self._graphs(scenes), vocabulary, card.recipe.inputs))
+        captioner = type(old)(old.settings, corpus, card.seed, self.device)
+        captioner.load_weights(old.weights())
+        return Model(card.model_copy(update={"trained_on": corpus.sequences}), captioner, self.device)
+
     def save(self, path: str | Path, force: bool = False) -> None:
         check_destination(Path(path), force)
         corpus = self.captioner.corpus
@@ -99,6 +108,16 @@ class Model:
             (folder / "memory.safetensors").write_bytes(save(corpus.features()))
             (folder / "memory.json").write_text(json.dumps(corpus.describe()), encoding="utf-8")
             (folder / CARD_FILE).write_text(self.card.model_dump_json(indent=2), encoding="utf-8")
+
+    def _graphs(self, scenes: list[Scene]) -> list[Graph]:
+        corpus = self.captioner.corpus
+        graphs = self.card.recipe.build(scenes, corpus.vocabulary, self.device)
+        if (widths := (graphs[0].nodes.shape[1], graphs[0].edges.shape[1])) != corpus.widths:
+            raise SurgscribeError(
+                f"{scenes[0].features or self.card.recipe.encoder} gives nodes and edges of widths "
+                f"{widths}, but the model trained on {corpus.widths}. Use the same kind of features."
+            )
+        return graphs
 
 
 def check_destination(path: Path, force: bool) -> None:

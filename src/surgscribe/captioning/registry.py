@@ -13,6 +13,7 @@ from surgscribe.captioning.baselines.transformer import BaselineSettings, Transf
 from surgscribe.captioning.captioner import Captioner, Settings
 from surgscribe.captioning.floors import Floor, FloorSettings
 from surgscribe.captioning.grac import Grac, GracSettings
+from surgscribe.captioning.grounded import Grounded, GroundedSettings
 from surgscribe.core.errors import SurgscribeError, suggest
 
 
@@ -35,6 +36,7 @@ class Entry(NamedTuple):
 
 DEFAULT_CAPTIONER = "grac"
 CAPTIONERS = {
+    "grounded": Entry(Grounded, GroundedSettings()),
     "grac": Entry(Grac, GracSettings()),
     "grac-no-edges": Entry(Grac, GracSettings(retrieved=0, edges=False)),
     "grac-graph-only": Entry(Grac, GracSettings(retrieved=0)),

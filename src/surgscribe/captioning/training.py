@@ -21,12 +21,10 @@ from surgscribe.captioning.registry import CAPTIONERS, DEFAULT_CAPTIONER
 from surgscribe.core.cache import cache_folder, fingerprint
 from surgscribe.core.errors import SurgscribeError, look_up, name_some
 from surgscribe.core.reading import read_json
-from surgscribe.core.scene import Scene
 from surgscribe.core.version import __version__
 from surgscribe.core.writing import write_text
 from surgscribe.datasets.scenes import SceneSet, read_scenes
 from surgscribe.graphs import Recipe, choose_recipe
-from surgscribe.scoring import tokenize
 
 logger = logging.getLogger(__name__)
 
@@ -96,7 +94,7 @@ class Job:
     ) -> Self:
         entry = look_up(CAPTIONERS, name, "model")
         settings = entry.settings(changes)
-        scenes = _captioned(data, train_on or training_splits(data))
+        scenes = data.captioned(train_on or data.training_splits)
         frames = with_neighbours(scenes, data.scenes, entry.captioner.reach(settings))
         graphs = recipe.build(frames, data.vocabulary, device)
         corpus = Corpus.of(scenes, graphs, data.vocabulary, recipe.inputs)
@@ -185,17 +183,6 @@ class Job:
     def captioner(self, corpus: Corpus | None = None) -> Captioner[Any]:
         kind = CAPTIONERS[self.name].captioner
         return kind(self.settings, corpus or self.corpus, self.seed, self.device)
-
-
-def training_splits(data: SceneSet) -> str:
-    return ",".join(["train", *(split for split in ("val", "dev") if data.splits.get(split))])
-
-
-def _captioned(data: SceneSet, choice: str) -> list[Scene]:
-    scenes = [scene for scene in data.select(choice) if scene.caption and tokenize(scene.caption)]
-    if not scenes:
-        raise SurgscribeError(f"No scene of {choice} in {data.path} has a caption to learn from.")
-    return scenes
 
 
 def _selection(job: Job, folder: Path) -> Selection:

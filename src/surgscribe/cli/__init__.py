@@ -17,6 +17,7 @@ COMMANDS = [
     "inspect",
     "train",
     "caption",
+    "remember",
     "score",
     "compare",
     "study",

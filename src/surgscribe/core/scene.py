@@ -29,6 +29,15 @@ class Box(NamedTuple):
     def height(self) -> float:
         return self.bottom - self.top
 
+    @property
+    def area(self) -> float:
+        return self.width * self.height
+
+    def shared_area(self, other: "Box") -> float:
+        across = min(self.right, other.right) - max(self.left, other.left)
+        down = min(self.bottom, other.bottom) - max(self.top, other.top)
+        return max(across, 0.0) * max(down, 0.0)
+
     def clipped(self) -> Self:
         """The part that is inside the image."""
         return self._make(min(max(side, 0.0), 1.0) for side in self)

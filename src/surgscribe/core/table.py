@@ -92,25 +92,25 @@ class Table:
         return text.getvalue()
 
     def to_markdown(self) -> str:
-        header, *body = self._aligned(_markdown)
+        header, *body = self._aligned(escape_markdown)
         rule = [
             "-" * max(_width(name) - 1, 2) + (":" if numeric else "-")
             for name, numeric in zip(header, self._numeric(), strict=True)
         ]
         grid = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *body))
-        return "\n\n".join([f"**{_markdown(self.title)}**", grid, *self._footer(_markdown)]) + "\n"
+        return "\n\n".join([f"**{escape_markdown(self.title)}**", grid, *self._footer(escape_markdown)]) + "\n"
 
     def to_latex(self) -> str:
         """A `table` float. The document needs the booktabs package."""
-        header, *body = (" & ".join(row) + r" \\" for row in self._aligned(_latex))
+        header, *body = (" & ".join(row) + r" \\" for row in self._aligned(escape_latex))
         alignment = "".join("r" if numeric else "l" for numeric in self._numeric())
         footer = (
-            text.replace(r"\textbar{}", r"\textbar\allowbreak{}") for text in self._footer(_latex)
+            text.replace(r"\textbar{}", r"\textbar\allowbreak{}") for text in self._footer(escape_latex)
         )
         lines = [
             r"\begin{table}",
             r"\centering",
-            rf"\caption{{{_latex(self.title)}}}",
+            rf"\caption{{{escape_latex(self.title)}}}",
             rf"\begin{{tabular}}{{{alignment}}}",
             *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
             r"\end{tabular}",
@@ -244,7 +244,7 @@ def _no_formula(cell: object) -> object:
     return f"'{cell}" if is_formula else cell
 
 
-def _markdown(text: str) -> str:
+def escape_markdown(text: str) -> str:
     # An underscore inside a word is not markup, and names such as `seq_1` read better bare.
     markup = r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+](?= )|(?<=^\d)[.)](?= )"
     return re.sub(markup, r"\\\g<0>", printable(text))
@@ -267,5 +267,5 @@ _LATEX = str.maketrans(
 )
 
 
-def _latex(text: str) -> str:
+def escape_latex(text: str) -> str:
     return printable(text).translate(_LATEX)

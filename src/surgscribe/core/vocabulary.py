@@ -72,13 +72,17 @@ class Vocabulary:
         """A neutral caption: one clause for each fact, in the vocabulary's order."""
         order = list(self.instruments)
         facts = sorted(set(triplets), key=lambda fact: (order.index(fact.instrument), fact))
-        return capitalised(" and ".join(map(self.clause, facts))) or NOTHING_ACTIVE
+        clauses = (self.clause([fact.instrument], fact.action, fact.target) for fact in facts)
+        return capitalised(" and ".join(clauses)) or NOTHING_ACTIVE
 
-    def clause(self, fact: Triplet) -> str:
-        doing = f"{self.instruments[fact.instrument][0]} is {self.actions[fact.action][0]}"
-        if fact.target == UNSPECIFIED:
-            return doing
-        return f"{doing} {(self.targets.get(fact.target) or self.instruments[fact.target])[0]}"
+    def clause(self, subjects: list[str], action: str, target: str, with_is: bool = True) -> str:
+        parts = [" and ".join(self.instruments[name][0] for name in subjects)]
+        if with_is:
+            parts.append("is" if len(subjects) == 1 else "are")
+        parts.append(self.actions[action][0])
+        if target != UNSPECIFIED:
+            parts.append((self.targets.get(target) or self.instruments[target])[0])
+        return " ".join(parts)
 
     @cached_property
     def _classes(self) -> dict[Role, dict[str, str]]:

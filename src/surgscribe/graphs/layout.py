@@ -49,15 +49,13 @@ def _pair(tissue: Box, tool: Instrument) -> list[float]:
     if tool.box is None:
         return [1.0] + [0.0] * (_PAIR_WIDTH - 1)
     tissue, box = tissue.clipped(), tool.box.clipped()
-    across = max(min(box.right, tissue.right) - max(box.left, tissue.left), 0.0)
-    down = max(min(box.bottom, tissue.bottom) - max(box.top, tissue.top), 0.0)
     return [
         1.0,
         *box_geometry(box),
         *box_geometry(interaction_box(tissue, box)),
         (box.left + box.right - tissue.left - tissue.right) / 2,
         (box.top + box.bottom - tissue.top - tissue.bottom) / 2,
-        across * down / max(box.width * box.height, 1e-6),
+        box.shared_area(tissue) / max(box.area, 1e-6),
     ]
 
 

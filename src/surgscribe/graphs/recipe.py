@@ -40,7 +40,7 @@ class Recipe:
         elif self.encoder:
             features = crop_features(scenes, self.encoder, device)
         else:
-            scenes = [_in_vocabulary(scene, vocabulary, self.inputs) for scene in scenes]
+            scenes = [in_vocabulary(scene, vocabulary, self.inputs) for scene in scenes]
             labelled = self.inputs == "labelled"
             features = [layout_features(scene, vocabulary, labelled) for scene in scenes]
         graphs = []
@@ -79,7 +79,7 @@ def choose_recipe(data: SceneSet, inputs: str | None = None, encoder: str | None
     return Recipe("visual", features=data.feature_folders[0])
 
 
-def _in_vocabulary(scene: Scene, vocabulary: Vocabulary, inputs: Inputs) -> Scene:
+def in_vocabulary(scene: Scene, vocabulary: Vocabulary, inputs: Inputs) -> Scene:
     """Spell the visible names as the model does, and refuse those that it does not know."""
     source = f"For this model, scene {scene.id}"
     tools = (visible(tool, inputs) for tool in scene.instruments)

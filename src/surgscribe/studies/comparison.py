@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, replace, replace
 from itertools import zip_longest
 from typing import Any
 
@@ -51,6 +51,14 @@ class Comparison:
     def summary(self, method: str, metric: str) -> Spread | None:
         """The mean and sample standard deviation over seeds."""
         return _spread(self.methods[method], metric)
+
+    def keeping(self, metrics: Sequence[str]) -> "Comparison":
+        """With the tests of these metrics only."""
+        frames, videos = (
+            [test for test in tests if test.metric in metrics]
+            for tests in (self.over_frames, self.over_videos)
+        )
+        return replace(self, over_frames=frames, over_videos=videos)
 
     def tables(self, all_tests: bool = False) -> list[Table]:
         """Scores, then tests. The last table has the notes; all have the signature."""

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from surgscribe.captioning.caption import Caption, Claim, Evidence
+from surgscribe.captioning.caption import Caption, Evidence
 from surgscribe.captioning.captioner import Weights
 from surgscribe.captioning.corpus import Corpus, Example
 from surgscribe.captioning.grac.compatibility import Questioner, positive_weight
@@ -240,12 +240,8 @@ class Grac(NeuralCaptioner[GracSettings]):
         return evidence
 
     def _copy(self, queries: Sequence[Graph]) -> list[Caption]:
-        """The confidence of a copied triplet is the similarity of its scene."""
-        captions = []
         evidence = self._evidence(self.retrieve(queries, self.embed(queries)), len(queries))
-        for query, scenes in zip(queries, evidence, strict=True):
-            _, text, similarity = scenes[0] if scenes else Evidence("", "", 0.0)
-            facts = sorted(self.corpus.parser.parse(text).triplets)
-            claims = tuple(Claim(*fact, min(max(similarity, 0.0), 1.0)) for fact in facts)
-            captions.append(Caption(query.id, text, claims, scenes))
-        return captions
+        return [
+            Caption(query.id, "", evidence=scenes).top_evidence(self.corpus.parser)
+            for query, scenes in zip(queries, evidence, strict=True)
+        ]

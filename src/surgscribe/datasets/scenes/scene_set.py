@@ -68,6 +68,17 @@ class SceneSet:
                 sequences.add(self._sequence(part))
         return [scene for scene in self.scenes if scene.id in ids or scene.sequence in sequences]
 
+    @property
+    def training_splits(self) -> str:
+        return ",".join(["train", *(split for split in ("val", "dev") if self.splits.get(split))])
+
+    def captioned(self, choice: str) -> list[Scene]:
+        """The chosen scenes whose caption has words."""
+        scenes = [s for s in self.select(choice) if any(map(str.isalnum, s.caption or ""))]
+        if not scenes:
+            raise SurgscribeError(f"No scene of {choice} in {self.path} has a caption. Add some.")
+        return scenes
+
     def _split(self, name: str) -> tuple[str, ...]:
         absent = self.absent.get(name, ())
         if not self.splits[name]:

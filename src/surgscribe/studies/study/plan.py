@@ -1,6 +1,7 @@
 """A study's TOML file: its data, methods, seeds and protocol, and what to report."""
 
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -11,11 +12,13 @@ from pydantic import (
     NonNegativeInt,
     PositiveInt,
     ValidationError,
+    field_validator,
     model_validator,
 )
 
 from surgscribe.core.errors import SurgscribeError, suggest
 from surgscribe.core.reading import read_text
+from surgscribe.scoring.metrics import choose_metrics
 
 BUILT_IN = ("grac-paper", "cross-validation")
 
@@ -47,6 +50,15 @@ class Section(_Part):
     """By default all. Tests and examples are about the last one."""
     metrics: list[str] = ["cider_d"]
 
+    @field_validator("metrics")
+    @classmethod
+    def _known_metrics(cls, names: list[str]) -> list[str]:
+        return list(dict.fromkeys(metric for name in names for metric in choose_metrics([name])))
+
+    @property
+    def needs_test_split(self) -> bool:
+        return self.kind not in ("components", "retrieval", "durations")
+
 
 class Plan(_Part):
     title: str = "Study"
@@ -60,7 +72,14 @@ class Plan(_Part):
     train_on: str | None = None
     test_on: str = "test"
     methods: Annotated[dict[str, Method], Field(min_length=1)]
-    report: list[Section] = []
+    report: list[Section] = [
+        Section(kind="scores", title="Language", metrics=["language"]),
+        Section(kind="scores", title="Facts", metrics=["factual"]),
+        Section(kind="tests", title="Tests", metrics=["cider_d", "triplet_f1"]),
+        Section(kind="calibration", title="Confidence"),
+        Section(kind="bars", title="Scores", metrics=["cider_d", "triplet_f1"]),
+        Section(kind="durations", title="Choices made on development sequences"),
+    ]
 
     @model_validator(mode="after")
     def _names_are_defined(self) -> Self:
@@ -72,7 +91,14 @@ class Plan(_Part):
                 raise ValueError(f"there is no method {name!r}. {suggest(name, self.methods)}")
         if any(self.methods[name].top_evidence_of for name in sources):
             raise ValueError("top_evidence_of must name a method that is trained")
+        for section in self.report:
+            untested = [name for name in section.methods if not self.is_tested(name)]
+            if untested and section.needs_test_split:
+                raise ValueError(f"{section.title!r} needs test scores, and {untested[0]!r} is dev_only")
         return self
+
+    def is_tested(self, name: str) -> bool:
+        return not self.methods[self.methods[name].top_evidence_of or name].dev_only
 
 
 def built_in_file(name: str, data: str | None = None) -> Path:
@@ -82,24 +108,22 @@ def built_in_file(name: str, data: str | None = None) -> Path:
     return particular if data == "tors" and particular.exists() else general
 
 
-def read_plan(path: Path) -> Plan:
+def read_plan(path: Path, changes: Mapping[str, object]) -> Plan:
+    """`changes` replace the file's values, where they are not None."""
     if not path.is_file():
         raise SurgscribeError(
             f"{path} is neither a file nor built in. {suggest(str(path), BUILT_IN)}"
         )
     try:
-        plan = Plan.model_validate(tomllib.loads(read_text(path, limit=1 << 20)))
+        table = tomllib.loads(read_text(path, limit=1 << 20))
+        for key in ("data", "vocabulary", "encoder"):
+            # Files that a plan names lie beside it. The last two may also be names.
+            if key in table and ((file := path.parent / str(table[key])).exists() or key == "data"):
+                table[key] = str(file)
+        return Plan.model_validate(table | {k: v for k, v in changes.items() if v is not None})
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise SurgscribeError(f"{path} is not valid TOML: {error}. Repair it.") from error
     except ValidationError as error:
         first = error.errors()[0]
         where = "".join(f"{part}: " for part in first["loc"])
         raise SurgscribeError(f"{path}: {where}{first['msg'].rstrip('.')}.") from error
-    # Files that a plan names lie beside it.
-    beside = {
-        key: path.parent / name
-        for key in ("data", "vocabulary", "encoder")
-        if (name := getattr(plan, key))
-    }
-    found = {key: str(file) for key, file in beside.items() if key == "data" or file.exists()}
-    return plan.model_copy(update=found)

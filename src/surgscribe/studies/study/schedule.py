@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from filelock import Timeout
 
 from surgscribe.captioning.registry import CAPTIONERS
-from surgscribe.captioning.training import Job, locked, training_splits
+from surgscribe.captioning.training import Job, locked
 from surgscribe.core.errors import SurgscribeError, look_up, name_some
 from surgscribe.datasets.scenes import SceneSet
 from surgscribe.datasets.scenes.scene_set import sequences_of
@@ -32,7 +32,7 @@ class Schedule:
         self.plan, self.data = plan, data
         self._runs, self._device = out / "runs", device
         self._jobs: dict[tuple[Recipe, float], Job] = {}
-        self._train_on = plan.train_on or training_splits(data)
+        self._train_on = plan.train_on or data.training_splits
         self.scored_on = plan.test_on if plan.protocol == "holdout" else self._train_on
         self.folds = self._folds()
         self.trained = [name for name, method in plan.methods.items() if not method.top_evidence_of]
@@ -65,22 +65,19 @@ class Schedule:
         choice = self.tuned(name, fold)
         return [self._step(name, fold, seed, choice, test_on) for seed in self.plan.seeds]
 
-    def steps(self) -> list[Step]:
-        """All trials, then all finals."""
-        pairs = list(product(self.trained, self.folds))
-        return [
-            step for stage in (self.trials, self.finals) for pair in pairs for step in stage(*pair)
-        ]
+    def steps(self, name: str) -> list[Step]:
+        stages = product((self.trials, self.finals), self.folds)
+        return [step for stage, fold in stages for step in stage(name, fold)]
+
+    def processor_seconds(self) -> float:
+        steps = (step for name in self.trained for step in self.steps(name))
+        return sum({k: v for step in steps for k, v in step.processor_seconds().items()}.values())
 
     def estimate_seconds(self) -> float:
         """Time one training step of each method that has work left."""
         total = 0.0
         for name in self.trained:
-            steps = [
-                s
-                for fold in self.folds
-                for s in (*self.trials(name, fold), *self.finals(name, fold))
-            ]
+            steps = self.steps(name)
             if epochs := sum(step.epochs_left() for step in steps):
                 total += epochs * steps[0].job.captioner().seconds_to_fit()
         return total
@@ -91,7 +88,7 @@ class Schedule:
             run_steps([(name, step) for name, fold in pairs for step in stage(name, fold)])
 
     def _folds(self) -> list[Fold]:
-        training = sequences_of(s for s in self.data.select(self._train_on) if s.caption)
+        training = sequences_of(self.data.captioned(self._train_on))
         if self.plan.protocol == "leave-one-out":
             if len(training) < 2:
                 raise SurgscribeError(f"Leaving one out needs two sequences in {self.data.path}.")
@@ -137,8 +134,9 @@ def run_steps(steps: Sequence[tuple[str, Step]]) -> None:
                     step.run()
 
 
-def _cost(trial: Step) -> float:
+def _cost(trial: Step) -> tuple[float, float]:
+    """Few development scenes often give equal CIDEr-D, and then the loss decides."""
     selection = trial.selection()
     assert selection is not None
-    criterion = trial.job.settings.model_dump()["select_by"]
-    return selection.history[selection.epochs - 1].cost(criterion)
+    chosen = selection.history[selection.epochs - 1]
+    return chosen.cost(trial.job.settings.model_dump()["select_by"]), chosen.cost("loss")

@@ -14,7 +14,6 @@ from surgscribe.captioning.corpus import digest_graphs
 from surgscribe.captioning.neighbours import with_neighbours
 from surgscribe.captioning.training import Job
 from surgscribe.core.cache import fingerprint
-from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.reading import read_json
 from surgscribe.core.writing import write_text
 from surgscribe.graphs import Graph
@@ -91,9 +90,7 @@ class Step:
     @cached_property
     def _graphs(self) -> tuple[list[Graph], list[Graph]]:
         job = self.job
-        scenes = [scene for scene in job.data.select(str(self.test_on)) if scene.caption]
-        if not scenes:
-            raise SurgscribeError(f"{self.test_on} in {job.data.path} has no captions to score.")
+        scenes = job.data.captioned(str(self.test_on))
         around = with_neighbours(scenes, job.data.scenes, job.reach)
         frames = job.recipe.build(around, job.data.vocabulary, job.device)
         return frames[: len(scenes)], frames

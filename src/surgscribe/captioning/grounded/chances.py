@@ -1,0 +1,129 @@
+"""For each active instrument of some frames, the chance of each fact about it."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+from surgscribe.captioning.corpus import Corpus
+from surgscribe.captioning.grounded.choice import Outcomes
+from surgscribe.captioning.grounded.judge import Act, Judge
+from surgscribe.captioning.grounded.memory import Memory, Neighbour, keys_of
+from surgscribe.captioning.grounded.smoothing import smoothed_classes, weighted_neighbours
+from surgscribe.captioning.grounded.subjects import Subject, describe
+from surgscribe.captioning.instrument_classes import InstrumentClassifier
+from surgscribe.captioning.neighbours import Neighbours
+from surgscribe.core.scene import Triplet
+from surgscribe.core.vocabulary import UNSPECIFIED
+from surgscribe.graphs.graph import Features, Graph
+
+_UNLIKELY_CLASS = 0.05
+
+
+class Chances:
+    def __init__(
+        self,
+        corpus: Corpus,
+        classifier: InstrumentClassifier,
+        judge: Judge,
+        memory: Memory,
+        queries: Sequence[Graph],
+        frames: Sequence[Graph],
+    ) -> None:
+        self._vocabulary, self._judge = corpus.vocabulary, judge
+        neighbours, seconds = Neighbours(frames), judge.settings.smoothing_seconds
+        self._around = {query: weighted_neighbours(query, neighbours, seconds) for query in queries}
+        classes = {frame: classifier.probabilities(frame) for frame in (*queries, *frames)}
+        if corpus.inputs == "visual":
+            classes |= {q: smoothed_classes(q, around, classes) for q, around in self._around.items()}
+
+        self._subjects: list[Subject] = []
+        self._rows: dict[Graph, range] = {}
+        self._classes: dict[Graph, tuple[str, ...]] = {}
+        for frame, chances in classes.items():
+            start = len(self._subjects)
+            self._classes[frame] = tuple(classifier.classes[best] for best in chances.argmax(1))
+            self._subjects += self._guesses(frame, chances, classifier.classes)
+            self._rows[frame] = range(start, len(self._subjects))
+
+        rows = describe(self._subjects, corpus)
+        self._acts, self._mentions = judge.act_chances(rows), judge.mention_chances(rows)
+        names = [subject.name for subject in self._subjects]
+        self._voters = memory.nearest(names, keys_of(rows, judge), judge.settings.voters)
+
+    def classes(self, query: Graph) -> tuple[str, ...]:
+        return self._classes[query]
+
+    def outcomes(self, query: Graph) -> list[Outcomes]:
+        """One entry for each active instrument, summed over the guesses at its class."""
+        instruments: dict[int, Outcomes] = defaultdict(lambda: defaultdict(float))
+        for row in self._rows[query]:
+            subject = self._subjects[row]
+            judged = self._judged(subject, self._smoothed_acts(subject, row), float(self._mentions[row]))
+            for fact, chance in self._with_votes(subject, judged, self._voters[row]).items():
+                instruments[subject.place][fact] += subject.certainty * chance
+        return list(instruments.values())
+
+    def subject_of(self, query: Graph, fact: Triplet) -> Subject:
+        subjects = (self._subjects[row] for row in self._rows[query])
+        return max(subjects, key=lambda subject: (subject.name == fact.instrument, subject.certainty))
+
+    def _guesses(self, frame: Graph, chances: Features, classes: list[str]) -> list[Subject]:
+        names = self._classes[frame]
+        return [
+            Subject(frame, place, (*names[:place], name, *names[place + 1 :]), float(chance))
+            for place, tool in enumerate(frame.instruments)
+            for name, chance in zip(classes, chances[place], strict=True)
+            if tool.active and (chance >= _UNLIKELY_CLASS or name == names[place])
+        ]
+
+    def _smoothed_acts(self, subject: Subject, own_row: int) -> Features:
+        total = subject.certainty * self._acts[own_row]
+        for frame, weight in self._around[subject.graph][1:]:
+            for row in self._rows[frame]:
+                if (other := self._subjects[row]).name == subject.name:
+                    total += weight * other.certainty * self._acts[row]
+        smoothed: Features = total
+        return smoothed
+
+    def _judged(self, subject: Subject, chances: Features, mention: float) -> Outcomes:
+        acts = dict(zip(self._judge.acts, chances.tolist(), strict=True))
+        allowed = {act: p for act, p in acts.items() if p > 0 and self._allows(subject, act)}
+        if not allowed and subject.seen.action:
+            allowed = {(subject.seen.action, self._target(subject, subject.seen.action, acts)): 1.0}
+        total = sum(allowed.values())
+        outcomes: Outcomes = {Triplet(subject.name, *act): mention * p / total for act, p in allowed.items()}
+        return outcomes | {None: 1 - mention if allowed else 1.0}
+
+    def _with_votes(self, subject: Subject, judged: Outcomes, voters: list[Neighbour]) -> Outcomes:
+        settings, votes = self._judge.settings, dict(judged)
+        for (_, _, fact), distance in voters:
+            if fact is None or self._allows(subject, (fact.action, fact.target)):
+                weight = settings.vote_weight * math.exp(-distance / settings.vote_bandwidth)
+                votes[fact] = votes.get(fact, 0) + weight
+        total = sum(votes.values())
+        return {fact: vote / total for fact, vote in votes.items()}
+
+    def _allows(self, subject: Subject, act: Act) -> bool:
+        """An act must agree with the labels, and an instrument can be a target only if in view."""
+        action, target = act
+        if subject.seen.action not in (None, action) or subject.seen.target not in (None, target):
+            return False
+        if in_view := self._instrument_targets(subject, action):
+            return subject.seen.target is not None and self._is_grounded(subject, target) or target in in_view
+        return self._is_grounded(subject, target)
+
+    def _is_grounded(self, subject: Subject, target: str) -> bool:
+        others = (*subject.others(active=True), *subject.others(active=False))
+        return target not in self._vocabulary.instruments or target in others
+
+    def _instrument_targets(self, subject: Subject, action: str) -> list[str]:
+        """Of the targets that an action is reserved for, the instruments in view."""
+        reserved = self._vocabulary.only_on.get(action, ())
+        return [t for t in reserved if t in self._vocabulary.instruments and self._is_grounded(subject, t)]
+
+    def _target(self, subject: Subject, action: str, acts: dict[Act, float]) -> str:
+        """For a labelled action that no training caption has: the likeliest target of any."""
+        usual = (target for _, target in sorted(acts, key=lambda act: -acts[act]))
+        reserved = self._vocabulary.only_on.get(action)
+        options = [subject.seen.target] if subject.seen.target else reserved or usual
+        return next((t for t in options if self._allows(subject, (action, t))), UNSPECIFIED)

@@ -1,0 +1,153 @@
+"""Linear models of what an active instrument does, and of whether a caption would say so."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from itertools import groupby
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surgscribe.captioning.captioner import Weights
+from surgscribe.captioning.corpus import Corpus
+from surgscribe.captioning.grounded.settings import GroundedSettings
+from surgscribe.captioning.grounded.subjects import Described, Lesson, describe, for_each_class
+from surgscribe.captioning.linear import Linear
+from surgscribe.core.vocabulary import UNSPECIFIED, Vocabulary
+from surgscribe.graphs.graph import Features
+
+Act = tuple[str, str]
+"""An action and its target."""
+
+# A feature's scale sets how little its weight is penalised.
+_STRONG, _WEAK = 3.0, 0.5
+_SIZES = 8
+
+
+def targets_of(vocabulary: Vocabulary) -> list[str]:
+    return list(dict.fromkeys([*vocabulary.targets, *vocabulary.instruments, UNSPECIFIED]))
+
+
+@dataclass
+class Judge:
+    settings: GroundedSettings
+    acts: list[Act]
+    mean: Features
+    scale: Features
+    """Of appearance."""
+    rarity: Features
+    """Of each class: the share of videos in which it is never active."""
+    act_model: Linear
+    mention_model: Linear
+    size_weights: Features
+    """By number of facts: how much more often captions have it than independent mentions would."""
+
+    @classmethod
+    def fit(cls, lessons: Sequence[Lesson], corpus: Corpus, settings: GroundedSettings) -> Self:
+        rows = describe([lesson.subject for lesson in lessons], corpus)
+        videos = Counter(name for name, _ in {(s.name, s.graph.sequence) for s, _, _ in lessons})
+        rarity = [1 - videos[name] / len(corpus.sequences) for name in corpus.vocabulary.instruments]
+        acts = sorted({(fact.action, fact.target) for _, _, fact in lessons if fact})
+        untrained = Linear(*[np.zeros(0, dtype=np.float32)] * 2)
+        judge = cls(
+            settings,
+            acts,
+            mean=rows.appearance.mean(axis=0),
+            scale=rows.appearance.std(axis=0) + np.float32(1e-3),
+            rarity=np.array(rarity, dtype=np.float32),
+            act_model=untrained,
+            mention_model=untrained,
+            size_weights=np.ones(_SIZES, dtype=np.float32),
+        )
+        situations = [(s.graph.sequence, s.name, frozenset(s.others(active=True))) for s, _, _ in lessons]
+        said = [row for row, lesson in enumerate(lessons) if lesson.fact]
+        judge.act_model = Linear.fit(
+            judge._act_features(rows)[said],
+            [acts.index((fact.action, fact.target)) for _, _, fact in lessons if fact],
+            len(acts),
+            settings.inverse_penalty,
+            _importance([situations[row] for row in said], settings.repetition_discount),
+        )
+        judge.mention_model = Linear.fit(
+            judge._mention_features(rows),
+            [int(lesson.fact is not None) for lesson in lessons],
+            2,
+            settings.inverse_penalty,
+            _importance(situations, settings.repetition_discount),
+        )
+        judge.size_weights = _size_weights(lessons, judge.mention_chances(rows))
+        return judge
+
+    def act_chances(self, rows: Described) -> Features:
+        """A column for each of `acts`."""
+        return self.act_model.probabilities(self._act_features(rows))
+
+    def mention_chances(self, rows: Described) -> Features:
+        return self.mention_model.probabilities(self._mention_features(rows))[:, 1]
+
+    def size_weight(self, facts: int) -> float:
+        return float(self.size_weights[min(facts, _SIZES - 1)])
+
+    def standardised(self, appearance: Features) -> Features:
+        return (appearance - self.mean) / self.scale
+
+    def _act_features(self, rows: Described) -> Features:
+        geometry = self.settings.geometry_scale * rows.geometry
+        context = np.hstack([rows.active_classes, _WEAK * rows.idle_classes, geometry])
+        appearance = self.settings.appearance_scale * self.standardised(rows.appearance)
+        return np.hstack([_STRONG * rows.own_class, for_each_class(rows.own_class, context), appearance])
+
+    def _mention_features(self, rows: Described) -> Features:
+        rivals = rows.active_classes.sum(axis=1, keepdims=True)
+        rarest_rival = (rows.active_classes * self.rarity).max(axis=1, keepdims=True)
+        # Captions favour the unusual instrument, and that carries over to one never seen.
+        stands_out = (rows.own_class @ self.rarity[:, None] - rarest_rival) * (rivals > 0)
+        return np.hstack(
+            [
+                rows.own_class,
+                rows.own_label,
+                _WEAK * rows.active_classes,
+                for_each_class(rows.own_class, rows.active_classes),
+                rivals,
+                np.float32(_STRONG) * (rivals == 0),
+                stands_out,
+            ]
+        )
+
+    def weights(self, vocabulary: Vocabulary) -> Weights:
+        actions, targets = list(vocabulary.actions), targets_of(vocabulary)
+        acts = [(actions.index(action), targets.index(target)) for action, target in self.acts]
+        arrays = {name: getattr(self, name) for name in ("mean", "scale", "rarity", "size_weights")}
+        models = self.act_model.named("act") | self.mention_model.named("mention")
+        return {"acts": np.array(acts, dtype=np.int64), **arrays, **models}
+
+    @classmethod
+    def stored(cls, weights: Weights, vocabulary: Vocabulary, settings: GroundedSettings) -> Self:
+        actions, targets = list(vocabulary.actions), targets_of(vocabulary)
+        return cls(
+            settings,
+            [(actions[action], targets[target]) for action, target in weights["acts"]],
+            act_model=Linear.stored(weights, "act"),
+            mention_model=Linear.stored(weights, "mention"),
+            **{name: weights[name] for name in ("mean", "scale", "rarity", "size_weights")},
+        )
+
+
+def _importance(situations: Sequence[Hashable], discount: float) -> NDArray[np.float64]:
+    """A video's frames are near copies, so a long stretch should not outvote other videos."""
+    counts = Counter(situations)
+    weights = np.array([counts[situation] for situation in situations]) ** -float(discount)
+    scaled: NDArray[np.float64] = weights / weights.mean()
+    return scaled
+
+
+def _size_weights(lessons: Sequence[Lesson], chances: Features) -> Features:
+    observed, expected = np.ones(_SIZES), np.ones(_SIZES)
+    for _, scene in groupby(zip(lessons, chances, strict=True), lambda pair: pair[0].example):
+        group = list(scene)
+        observed[min(sum(bool(lesson.fact) for lesson, _ in group), _SIZES - 1)] += 1
+        by_size = reduce(np.convolve, (np.array([1 - chance, chance]) for _, chance in group))
+        np.add.at(expected, np.arange(len(by_size)).clip(max=_SIZES - 1), by_size)
+    return (observed / expected).astype(np.float32)

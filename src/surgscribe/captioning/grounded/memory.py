@@ -1,0 +1,71 @@
+"""The annotated instruments in memory, as voters and as evidence.
+
+Search is exhaustive and in blocks, so its time is linear in the memory and its space is bounded.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surgscribe.captioning.grounded.judge import Judge
+from surgscribe.captioning.grounded.subjects import Described, Lesson
+from surgscribe.core.scene import Triplet
+from surgscribe.graphs.graph import Features
+
+_DISTANCES_AT_ONCE = 1 << 22
+
+
+class Neighbour(NamedTuple):
+    lesson: Lesson
+    distance: float
+    """Squared."""
+
+
+def keys_of(rows: Described, judge: Judge) -> Features:
+    appearance = judge.standardised(rows.appearance) / max(rows.appearance.shape[1], 1) ** 0.5
+    return np.hstack(
+        [rows.active_classes, 0.5 * rows.idle_classes, rows.own_label, rows.geometry, appearance]
+    )
+
+
+class Memory:
+    def __init__(self, lessons: Sequence[Lesson], keys: Features) -> None:
+        self._lessons, self._keys = lessons, keys
+        self._sequences = np.unique([s.graph.sequence for s, _, _ in lessons], return_inverse=True)[1]
+        rows: dict[Hashable, list[int]] = defaultdict(list)
+        for row in np.argsort(self._sequences, kind="stable"):
+            subject, _, fact = lessons[row]
+            rows[subject.name].append(row)
+            rows[fact].append(row)
+        self._rows = {kind: np.array(found) for kind, found in rows.items()}
+
+    def videos_with(self, kind: str | Triplet) -> int:
+        return len(np.unique(self._sequences[self._rows[kind]])) if kind in self._rows else 0
+
+    def nearest(self, kinds: Sequence[str | Triplet], keys: Features, count: int) -> list[list[Neighbour]]:
+        """For each key, the nearest instrument of its kind (a class or a fact) in each of the
+        `count` nearest videos. One a video, since its frames are near copies."""
+        asked = defaultdict(list)
+        for at, kind in enumerate(kinds):
+            asked[kind].append(at)
+        found: list[list[Neighbour]] = [[] for _ in kinds]
+        for kind in asked.keys() & self._rows.keys():
+            answers = self._search(self._rows[kind], keys[asked[kind]], count)
+            for at, neighbours in zip(asked[kind], answers, strict=True):
+                found[at] = neighbours
+        return found
+
+    def _search(self, rows: NDArray[np.int64], keys: Features, count: int) -> Iterator[list[Neighbour]]:
+        known = self._keys[rows]
+        lengths = (known**2).sum(axis=1)
+        starts = np.flatnonzero(np.diff(self._sequences[rows], prepend=-1))
+        stops = [*starts[1:], len(rows)]
+        for block in np.array_split(keys, 1 + len(keys) * len(rows) // _DISTANCES_AT_ONCE):
+            distances = (block**2).sum(axis=1, keepdims=True) + lengths - 2 * block @ known.T
+            by_video = np.minimum.reduceat(distances, starts, axis=1)
+            for line, videos in zip(distances, np.argsort(by_video, kind="stable"), strict=True):
+                best = (starts[v] + line[starts[v] : stops[v]].argmin() for v in videos[:count])
+                yield [Neighbour(self._lessons[rows[at]], max(float(line[at]), 0)) for at in best]

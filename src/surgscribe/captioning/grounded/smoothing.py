@@ -1,0 +1,38 @@
+"""Let neighbouring frames vote on what an instrument is and does."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from surgscribe.captioning.neighbours import Neighbours
+from surgscribe.core.scene import Box
+from surgscribe.graphs.graph import Features, Graph
+
+REACH = 3
+"""In units of `smoothing_seconds`. Beyond it a frame's weight is under 5%."""
+
+
+def weighted_neighbours(
+    graph: Graph, frames: Neighbours[Graph], seconds: float
+) -> list[tuple[Graph, float]]:
+    """The frame itself, with weight 1, and those around it."""
+    around = frames.within(REACH * seconds, graph) if seconds else []
+    others = (frame for frame in around if frame is not graph)
+    return [(graph, 1.0), *((f, float(np.exp(-abs(f.time - graph.time) / seconds))) for f in others)]
+
+
+def smoothed_classes(graph: Graph, around: list[tuple[Graph, float]], chances: Mapping[Graph, Features]) -> Features:
+    """Average each instrument's class chances with those of boxes that overlap it in other frames."""
+    total = chances[graph].copy()
+    for frame, weight in around[1:]:
+        overlaps = [[_overlap(ours.box, theirs.box) for theirs in frame.instruments] for ours in graph.instruments]
+        total += weight * np.reshape(overlaps, (len(total), len(frame.instruments))) @ chances[frame]
+    smoothed: Features = total / total.sum(axis=1, keepdims=True)
+    return smoothed
+
+
+def _overlap(first: Box | None, second: Box | None) -> float:
+    if first is None or second is None:
+        return 0.0
+    shared = first.shared_area(second)
+    return shared / max(first.area + second.area - shared, 1e-9)

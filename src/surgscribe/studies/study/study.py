@@ -1,0 +1,67 @@
+"""A study from its file to its report."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from surgscribe.captioning.training import locked
+from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.writing import refuse_foreign_folder
+from surgscribe.datasets.scenes import read_scenes
+from surgscribe.studies.study.outcomes import Outcomes
+from surgscribe.studies.study.plan import BUILT_IN, built_in_file, read_plan
+from surgscribe.studies.study.report import Report, build_report
+from surgscribe.studies.study.schedule import Schedule
+
+logger = logging.getLogger(__name__)
+
+
+class Study:
+    """`plan` is a TOML file or the name of a built-in study. The other arguments replace its own.
+
+    Running it again in the same folder trains only what is new, changed or was interrupted.
+    """
+
+    def __init__(
+        self,
+        plan: str | Path,
+        data: str | Path | None,
+        out: str | Path,
+        *,
+        inputs: str | None = None,
+        features: str | None = None,
+        seeds: Sequence[int] | None = None,
+        protocol: str | None = None,
+        train_on: str | None = None,
+        device: str | None = None,
+    ) -> None:
+        self.out = Path(out)
+        refuse_foreign_folder(self.out, "runs")
+        changes = {
+            "data": data and str(data),
+            "inputs": inputs,
+            "features": features,
+            "seeds": seeds,
+            "protocol": protocol,
+            "train_on": train_on,
+        }
+        is_built_in = plan in BUILT_IN
+        chosen = read_plan(built_in_file(str(plan)) if is_built_in else Path(plan), changes)
+        if chosen.data is None:
+            raise SurgscribeError(f"{plan} names no data. Give a data set's folder after it.")
+        scenes = read_scenes(chosen.data, vocabulary=chosen.vocabulary, features=chosen.features)
+        if is_built_in:
+            chosen = read_plan(built_in_file(str(plan), scenes.name), changes)
+        self.schedule = Schedule(chosen, scenes, self.out, device)
+
+    def estimate_minutes(self) -> float:
+        """Of the work that is left. It also checks every method, and writes nothing."""
+        return self.schedule.estimate_seconds() / 60
+
+    def run(self) -> Report:
+        logger.info("About %.0f minutes of training are left.", self.estimate_minutes())
+        self.schedule.run()
+        with locked(self.out / "runs" / "report.lock"):
+            report = build_report(Outcomes(self.schedule))
+            report.save(self.out / "report")
+        return report
