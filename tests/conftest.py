@@ -9,6 +9,7 @@ import pytest
 from hypothesis import settings
 
 from surgscribe.cli import main
+from surgscribe.datasets.scenes import read_scenes
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -66,3 +67,16 @@ def cli(capsys):
         return Outcome(stop.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def synthetic(tmp_path_factory):
+    """Four short synthetic cases; the last is the test split."""
+    from tests.scenes import procedure
+
+    return procedure(tmp_path_factory.mktemp("procedure"))
+
+
+@pytest.fixture(scope="session")
+def endovis(real_data):
+    return read_scenes(real_data / "endovis18")

@@ -95,10 +95,14 @@ class Model:
             data = read_scenes(data, features=card.recipe.features)
         vocabulary, chosen = old.corpus.vocabulary, data.captioned(split or data.training_splits)
         scenes = [in_vocabulary(scene, vocabulary, "labelled") for scene in chosen]
-        corpus = old.corpus.joined(Corpus.of(scenes, self._graphs(scenes), vocabulary, card.recipe.inputs))
+        corpus = old.corpus.joined(
+            Corpus.of(scenes, self._graphs(scenes), vocabulary, card.recipe.inputs)
+        )
         captioner = type(old)(old.settings, corpus, card.seed, self.device)
         captioner.load_weights(old.weights())
-        return Model(card.model_copy(update={"trained_on": corpus.sequences}), captioner, self.device)
+        return Model(
+            card.model_copy(update={"trained_on": corpus.sequences}), captioner, self.device
+        )
 
     def save(self, path: str | Path, force: bool = False) -> None:
         check_destination(Path(path), force)

@@ -34,7 +34,7 @@ class Entry(NamedTuple):
             raise SurgscribeError(f"Cannot use the setting{where}: {first['msg']}.") from error
 
 
-DEFAULT_CAPTIONER = "grac"
+DEFAULT_CAPTIONER = "grounded"
 CAPTIONERS = {
     "grounded": Entry(Grounded, GroundedSettings()),
     "grac": Entry(Grac, GracSettings()),

@@ -11,7 +11,8 @@ def run(
     data: Data,
     out: Annotated[Path, typer.Option(help="The folder for the model with the larger memory.")],
     split: Annotated[
-        str | None, typer.Option(help="all, or splits and sequences. By default, the training ones.")
+        str | None,
+        typer.Option(help="all, or splits and sequences. By default, the training ones."),
     ] = None,
     device: Device = None,
     force: Force = False,

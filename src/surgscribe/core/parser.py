@@ -40,7 +40,7 @@ _I, _A, _T = "[1357]", "[2367]", "[4567]"
 _STARTS_CLAUSE = f"(?:&*{_I}){{1,8}}(?:{_A}|z)|&*{_T}{_A}b"
 _SUBJECTS = re.compile(f"{_I}(?:&*{_I})*")
 _PREDICATE = re.compile(
-    f"&*(?:z|(?P<actions>{_A}(?:&+[2])*)"
+    f"(?!{_STARTS_CLAUSE})&*(?:z|(?P<actions>{_A}(?:&+[2])*)"
     f"(?P<targets>{_T}(?:(?!{_STARTS_CLAUSE})&+{_T}(?!{_T}))*)?"
     f"(?P<means>w(?:{_T}|{_I}))?"
     f"(?:u(?P<agents>{_I}(?:(?!{_STARTS_CLAUSE})&*{_I})*))?)"

@@ -98,14 +98,20 @@ class Table:
             for name, numeric in zip(header, self._numeric(), strict=True)
         ]
         grid = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *body))
-        return "\n\n".join([f"**{escape_markdown(self.title)}**", grid, *self._footer(escape_markdown)]) + "\n"
+        return (
+            "\n\n".join(
+                [f"**{escape_markdown(self.title)}**", grid, *self._footer(escape_markdown)]
+            )
+            + "\n"
+        )
 
     def to_latex(self) -> str:
         """A `table` float. The document needs the booktabs package."""
         header, *body = (" & ".join(row) + r" \\" for row in self._aligned(escape_latex))
         alignment = "".join("r" if numeric else "l" for numeric in self._numeric())
         footer = (
-            text.replace(r"\textbar{}", r"\textbar\allowbreak{}") for text in self._footer(escape_latex)
+            text.replace(r"\textbar{}", r"\textbar\allowbreak{}")
+            for text in self._footer(escape_latex)
         )
         lines = [
             r"\begin{table}",

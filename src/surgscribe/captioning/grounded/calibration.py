@@ -30,7 +30,11 @@ def fit_table(cues: Sequence[Cues], holds: Sequence[bool], seed: int) -> Feature
     from sklearn.ensemble import RandomForestRegressor
 
     forest = RandomForestRegressor(
-        50, max_features=2, min_samples_leaf=0.05, monotonic_cst=[1, 1, 1], random_state=seed % 2**32
+        50,
+        max_features=2,
+        min_samples_leaf=0.05,
+        monotonic_cst=[1, 1, 1],
+        random_state=seed % 2**32,
     )
     forest.fit([_cell(entry) for entry in cues], holds)
     table: Features = forest.predict(list(product(*map(range, _SHAPE)))).astype(np.float32)

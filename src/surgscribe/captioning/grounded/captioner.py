@@ -13,7 +13,12 @@ from surgscribe.captioning.captioner import Captioner, Weights
 from surgscribe.captioning.corpus import Corpus
 from surgscribe.captioning.grounded.calibration import Cues, confidence, fit_table, uncalibrated
 from surgscribe.captioning.grounded.chances import Chances
-from surgscribe.captioning.grounded.choice import Hypothesis, best_hypotheses, likeliest, likely_sets
+from surgscribe.captioning.grounded.choice import (
+    Hypothesis,
+    best_hypotheses,
+    likeliest,
+    likely_sets,
+)
 from surgscribe.captioning.grounded.judge import Judge
 from surgscribe.captioning.grounded.memory import Memory, keys_of
 from surgscribe.captioning.grounded.phrasing import Facts, Phrasing
@@ -40,7 +45,9 @@ class Stated(NamedTuple):
 class Grounded(Captioner[GroundedSettings]):
     learns_from_memory = True
 
-    def __init__(self, settings: GroundedSettings, corpus: Corpus, seed: int, device: str | None) -> None:
+    def __init__(
+        self, settings: GroundedSettings, corpus: Corpus, seed: int, device: str | None
+    ) -> None:
         super().__init__(settings, corpus, seed, device)
         self._lessons = lessons_of(corpus.examples)
         self._classifier = InstrumentClassifier(corpus)
@@ -69,7 +76,9 @@ class Grounded(Captioner[GroundedSettings]):
         for (query, fact, *_), cues, found in zip(stated, self._cues(stated), support, strict=True):
             claims[query].append(Claim(*fact, confidence(self._calibration, cues)))
             evidence[query] += [
-                Evidence(example.graph.id, example.reference.text, round(math.exp(-distance), 4), fact)
+                Evidence(
+                    example.graph.id, example.reference.text, round(math.exp(-distance), 4), fact
+                )
                 for (_, example, _), distance in found
             ]
         return [
@@ -103,7 +112,9 @@ class Grounded(Captioner[GroundedSettings]):
         rows = describe([lesson.subject for lesson in self._lessons], self.corpus)
         self._judge, self._memory = judge, Memory(self._lessons, keys_of(rows, judge))
 
-    def _decide(self, queries: Sequence[Graph], frames: Sequence[Graph]) -> tuple[list[Hypothesis], list[Stated]]:
+    def _decide(
+        self, queries: Sequence[Graph], frames: Sequence[Graph]
+    ) -> tuple[list[Hypothesis], list[Stated]]:
         chances = Chances(self.corpus, self._classifier, self._judge, self._memory, queries, frames)
         sets = [likely_sets(chances.outcomes(query), self._set_weight) for query in queries]
         word = cache(self._phrasing.word)
@@ -117,7 +128,12 @@ class Grounded(Captioner[GroundedSettings]):
         captions = [example.reference.text for example in self.corpus.examples]
         chosen = best_hypotheses(hypotheses, captions, self.settings.fact_weight)
         stated = [
-            Stated(at, fact, sum(p for facts, p in sets[at].items() if fact in facts), chances.subject_of(query, fact))
+            Stated(
+                at,
+                fact,
+                sum(p for facts, p in sets[at].items() if fact in facts),
+                chances.subject_of(query, fact),
+            )
             for at, (query, hypothesis) in enumerate(zip(queries, chosen, strict=True))
             for fact in sorted(hypothesis.facts)
         ]
@@ -129,7 +145,10 @@ class Grounded(Captioner[GroundedSettings]):
 
     def _cues(self, stated: Sequence[Stated]) -> list[Cues]:
         videos = cache(self._memory.videos_with)
-        return [Cues(chance, videos(fact), min(map(videos, subject.names))) for _, fact, chance, subject in stated]
+        return [
+            Cues(chance, videos(fact), min(map(videos, subject.names)))
+            for _, fact, chance, subject in stated
+        ]
 
     def _calibration_folds(self) -> list[tuple[str, ...]]:
         sequences = self.corpus.sequences

@@ -34,7 +34,9 @@ class Chances:
         self._around = {query: weighted_neighbours(query, neighbours, seconds) for query in queries}
         classes = {frame: classifier.probabilities(frame) for frame in (*queries, *frames)}
         if corpus.inputs == "visual":
-            classes |= {q: smoothed_classes(q, around, classes) for q, around in self._around.items()}
+            classes |= {
+                q: smoothed_classes(q, around, classes) for q, around in self._around.items()
+            }
 
         self._subjects: list[Subject] = []
         self._rows: dict[Graph, range] = {}
@@ -58,14 +60,18 @@ class Chances:
         instruments: dict[int, Outcomes] = defaultdict(lambda: defaultdict(float))
         for row in self._rows[query]:
             subject = self._subjects[row]
-            judged = self._judged(subject, self._smoothed_acts(subject, row), float(self._mentions[row]))
+            judged = self._judged(
+                subject, self._smoothed_acts(subject, row), float(self._mentions[row])
+            )
             for fact, chance in self._with_votes(subject, judged, self._voters[row]).items():
                 instruments[subject.place][fact] += subject.certainty * chance
         return list(instruments.values())
 
     def subject_of(self, query: Graph, fact: Triplet) -> Subject:
         subjects = (self._subjects[row] for row in self._rows[query])
-        return max(subjects, key=lambda subject: (subject.name == fact.instrument, subject.certainty))
+        return max(
+            subjects, key=lambda subject: (subject.name == fact.instrument, subject.certainty)
+        )
 
     def _guesses(self, frame: Graph, chances: Features, classes: list[str]) -> list[Subject]:
         names = self._classes[frame]
@@ -91,7 +97,9 @@ class Chances:
         if not allowed and subject.seen.action:
             allowed = {(subject.seen.action, self._target(subject, subject.seen.action, acts)): 1.0}
         total = sum(allowed.values())
-        outcomes: Outcomes = {Triplet(subject.name, *act): mention * p / total for act, p in allowed.items()}
+        outcomes: Outcomes = {
+            Triplet(subject.name, *act): mention * p / total for act, p in allowed.items()
+        }
         return outcomes | {None: 1 - mention if allowed else 1.0}
 
     def _with_votes(self, subject: Subject, judged: Outcomes, voters: list[Neighbour]) -> Outcomes:
@@ -109,7 +117,11 @@ class Chances:
         if subject.seen.action not in (None, action) or subject.seen.target not in (None, target):
             return False
         if in_view := self._instrument_targets(subject, action):
-            return subject.seen.target is not None and self._is_grounded(subject, target) or target in in_view
+            return (
+                subject.seen.target is not None
+                and self._is_grounded(subject, target)
+                or target in in_view
+            )
         return self._is_grounded(subject, target)
 
     def _is_grounded(self, subject: Subject, target: str) -> bool:
@@ -119,7 +131,11 @@ class Chances:
     def _instrument_targets(self, subject: Subject, action: str) -> list[str]:
         """Of the targets that an action is reserved for, the instruments in view."""
         reserved = self._vocabulary.only_on.get(action, ())
-        return [t for t in reserved if t in self._vocabulary.instruments and self._is_grounded(subject, t)]
+        return [
+            t
+            for t in reserved
+            if t in self._vocabulary.instruments and self._is_grounded(subject, t)
+        ]
 
     def _target(self, subject: Subject, action: str, acts: dict[Act, float]) -> str:
         """For a labelled action that no training caption has: the likeliest target of any."""

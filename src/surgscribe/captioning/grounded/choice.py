@@ -28,7 +28,9 @@ def likeliest(chances: Mapping[T, float], count: int) -> dict[T, float]:
     return {item: chance for item, chance in ranked if chance > 0}
 
 
-def likely_sets(instruments: Sequence[Outcomes], weigh: Callable[[Facts], float]) -> dict[Facts, float]:
+def likely_sets(
+    instruments: Sequence[Outcomes], weigh: Callable[[Facts], float]
+) -> dict[Facts, float]:
     """Treat the instruments as independent, then correct each set's chance by `weigh`."""
     sets: dict[Facts, float] = {frozenset(): 1.0}
     for outcomes in instruments:
@@ -38,7 +40,9 @@ def likely_sets(instruments: Sequence[Outcomes], weigh: Callable[[Facts], float]
             grown[facts | {fact} if fact else facts] += chance * share
         sets = likeliest(grown, _SETS_KEPT) or sets
     # Silence is right only where there is nothing to say.
-    weighed = {facts: chance * weigh(facts) for facts, chance in sets.items() if facts or len(sets) == 1}
+    weighed = {
+        facts: chance * weigh(facts) for facts, chance in sets.items() if facts or len(sets) == 1
+    }
     total = sum(weighed.values())
     return {facts: chance / total for facts, chance in weighed.items()}
 

@@ -48,7 +48,9 @@ class Judge:
     def fit(cls, lessons: Sequence[Lesson], corpus: Corpus, settings: GroundedSettings) -> Self:
         rows = describe([lesson.subject for lesson in lessons], corpus)
         videos = Counter(name for name, _ in {(s.name, s.graph.sequence) for s, _, _ in lessons})
-        rarity = [1 - videos[name] / len(corpus.sequences) for name in corpus.vocabulary.instruments]
+        rarity = [
+            1 - videos[name] / len(corpus.sequences) for name in corpus.vocabulary.instruments
+        ]
         acts = sorted({(fact.action, fact.target) for _, _, fact in lessons if fact})
         untrained = Linear(*[np.zeros(0, dtype=np.float32)] * 2)
         judge = cls(
@@ -61,7 +63,9 @@ class Judge:
             mention_model=untrained,
             size_weights=np.ones(_SIZES, dtype=np.float32),
         )
-        situations = [(s.graph.sequence, s.name, frozenset(s.others(active=True))) for s, _, _ in lessons]
+        situations = [
+            (s.graph.sequence, s.name, frozenset(s.others(active=True))) for s, _, _ in lessons
+        ]
         said = [row for row, lesson in enumerate(lessons) if lesson.fact]
         judge.act_model = Linear.fit(
             judge._act_features(rows)[said],
@@ -97,7 +101,9 @@ class Judge:
         geometry = self.settings.geometry_scale * rows.geometry
         context = np.hstack([rows.active_classes, _WEAK * rows.idle_classes, geometry])
         appearance = self.settings.appearance_scale * self.standardised(rows.appearance)
-        return np.hstack([_STRONG * rows.own_class, for_each_class(rows.own_class, context), appearance])
+        return np.hstack(
+            [_STRONG * rows.own_class, for_each_class(rows.own_class, context), appearance]
+        )
 
     def _mention_features(self, rows: Described) -> Features:
         rivals = rows.active_classes.sum(axis=1, keepdims=True)

@@ -34,7 +34,9 @@ def keys_of(rows: Described, judge: Judge) -> Features:
 class Memory:
     def __init__(self, lessons: Sequence[Lesson], keys: Features) -> None:
         self._lessons, self._keys = lessons, keys
-        self._sequences = np.unique([s.graph.sequence for s, _, _ in lessons], return_inverse=True)[1]
+        self._sequences = np.unique([s.graph.sequence for s, _, _ in lessons], return_inverse=True)[
+            1
+        ]
         rows: dict[Hashable, list[int]] = defaultdict(list)
         for row in np.argsort(self._sequences, kind="stable"):
             subject, _, fact = lessons[row]
@@ -45,7 +47,9 @@ class Memory:
     def videos_with(self, kind: str | Triplet) -> int:
         return len(np.unique(self._sequences[self._rows[kind]])) if kind in self._rows else 0
 
-    def nearest(self, kinds: Sequence[str | Triplet], keys: Features, count: int) -> list[list[Neighbour]]:
+    def nearest(
+        self, kinds: Sequence[str | Triplet], keys: Features, count: int
+    ) -> list[list[Neighbour]]:
         """For each key, the nearest instrument of its kind (a class or a fact) in each of the
         `count` nearest videos. One a video, since its frames are near copies."""
         asked = defaultdict(list)
@@ -58,7 +62,9 @@ class Memory:
                 found[at] = neighbours
         return found
 
-    def _search(self, rows: NDArray[np.int64], keys: Features, count: int) -> Iterator[list[Neighbour]]:
+    def _search(
+        self, rows: NDArray[np.int64], keys: Features, count: int
+    ) -> Iterator[list[Neighbour]]:
         known = self._keys[rows]
         lengths = (known**2).sum(axis=1)
         starts = np.flatnonzero(np.diff(self._sequences[rows], prepend=-1))

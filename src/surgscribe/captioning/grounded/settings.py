@@ -6,10 +6,10 @@ from surgscribe.captioning.captioner import Settings
 
 
 class GroundedSettings(Settings):
-    inverse_penalty: PositiveFloat = 0.1
+    inverse_penalty: PositiveFloat = 0.3
     """Of the logistic regressions: larger fits the training scenes more closely."""
     geometry_scale: NonNegativeFloat = 0.0
-    appearance_scale: NonNegativeFloat = 0.1
+    appearance_scale: NonNegativeFloat = 0.06
     """Scaling features down penalises their weights more."""
     repetition_discount: NonNegativeFloat = 0.5
     """n like frames of one video count as n ** (1 - this)."""
@@ -19,7 +19,7 @@ class GroundedSettings(Settings):
     vote_bandwidth: PositiveFloat = 0.01
     voters: PositiveInt = 5
 
-    smoothing_seconds: NonNegativeFloat = 2.0
+    smoothing_seconds: NonNegativeFloat = 6.0
     """The time in which a neighbouring frame's weight falls to 1/e."""
 
     unseen_set_weight: PositiveFloat = 0.3

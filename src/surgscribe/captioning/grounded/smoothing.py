@@ -18,15 +18,25 @@ def weighted_neighbours(
     """The frame itself, with weight 1, and those around it."""
     around = frames.within(REACH * seconds, graph) if seconds else []
     others = (frame for frame in around if frame is not graph)
-    return [(graph, 1.0), *((f, float(np.exp(-abs(f.time - graph.time) / seconds))) for f in others)]
+    return [
+        (graph, 1.0),
+        *((f, float(np.exp(-abs(f.time - graph.time) / seconds))) for f in others),
+    ]
 
 
-def smoothed_classes(graph: Graph, around: list[tuple[Graph, float]], chances: Mapping[Graph, Features]) -> Features:
+def smoothed_classes(
+    graph: Graph, around: list[tuple[Graph, float]], chances: Mapping[Graph, Features]
+) -> Features:
     """Average each instrument's class chances with those of boxes that overlap it in other frames."""
     total = chances[graph].copy()
     for frame, weight in around[1:]:
-        overlaps = [[_overlap(ours.box, theirs.box) for theirs in frame.instruments] for ours in graph.instruments]
-        total += weight * np.reshape(overlaps, (len(total), len(frame.instruments))) @ chances[frame]
+        overlaps = [
+            [_overlap(ours.box, theirs.box) for theirs in frame.instruments]
+            for ours in graph.instruments
+        ]
+        total += (
+            weight * np.reshape(overlaps, (len(total), len(frame.instruments))) @ chances[frame]
+        )
     smoothed: Features = total / total.sum(axis=1, keepdims=True)
     return smoothed
 

@@ -57,7 +57,9 @@ def lessons_of(examples: Sequence[Example]) -> list[Lesson]:
 def _fact_about(tool: Instrument, example: Example) -> Triplet | None:
     """With two instruments of a class, the annotation tells which fact is whose."""
     facts = [fact for fact in example.reference.facts if fact.instrument == tool.name]
-    return max(facts, key=lambda f: (f.action == tool.action, f.target == tool.target), default=None)
+    return max(
+        facts, key=lambda f: (f.action == tool.action, f.target == tool.target), default=None
+    )
 
 
 class Described(NamedTuple):
@@ -88,8 +90,13 @@ def describe(subjects: Sequence[Subject], corpus: Corpus) -> Described:
     classes = list(vocabulary.instruments)
     appearance = table([], 0)
     if corpus.inputs == "visual":
-        parts = ((s.graph.nodes[0], s.graph.nodes[1 + s.place], s.graph.edges[1 + s.place]) for s in subjects)
-        appearance = table(list(map(np.concatenate, parts)), 2 * corpus.widths[0] + corpus.widths[1])
+        parts = (
+            (s.graph.nodes[0], s.graph.nodes[1 + s.place], s.graph.edges[1 + s.place])
+            for s in subjects
+        )
+        appearance = table(
+            list(map(np.concatenate, parts)), 2 * corpus.widths[0] + corpus.widths[1]
+        )
     return Described(
         own_class=marks([[subject.name] for subject in subjects], classes),
         active_classes=marks([subject.others(active=True) for subject in subjects], classes),

@@ -19,7 +19,12 @@ from surgscribe.studies.study.tables import is_misled
 
 _OURS, _OTHERS, _RIGHT, _WRONG = "#0072b2", "#b4bcc4", "#00694a", "#b3261e"
 # Without this, dollar signs in a user's names would be read as formulas.
-_STYLE = {"text.parse_math": False, "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
+_STYLE = {
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
 _PANELS_ACROSS = 4
 
 
@@ -38,13 +43,22 @@ def bars(section: Section, outcomes: Outcomes) -> list[Picture]:
     tests = outcomes.comparison(tuple(names)).over_frames
     p_values = {(test.other, test.metric): test.p_holm for test in tests}
     across, down = min(len(metrics), _PANELS_ACROSS), -(-len(metrics) // _PANELS_ACROSS)
-    figure = Figure(figsize=(2.2 + 2.4 * across, down * (0.9 + 0.3 * len(names))), layout="constrained")
+    figure = Figure(
+        figsize=(2.2 + 2.4 * across, down * (0.9 + 0.3 * len(names))), layout="constrained"
+    )
     for number, metric in enumerate(metrics):
         axes = figure.add_subplot(down, across, number + 1)
         for row, name in enumerate(names):
-            values = [value for run in outcomes.scores(name) if (value := run.get(metric)) is not None]
+            values = [
+                value for run in outcomes.scores(name) if (value := run.get(metric)) is not None
+            ]
             if summary := spread(values):
-                axes.barh(row, summary.mean, xerr=summary.sd, color=_OURS if name == names[-1] else _OTHERS)
+                axes.barh(
+                    row,
+                    summary.mean,
+                    xerr=summary.sd,
+                    color=_OURS if name == names[-1] else _OTHERS,
+                )
                 axes.plot(values, [row] * len(values), "o", color="black", markersize=2.5)
                 stars = "*" * sum(p_values.get((name, metric), 1) < p for p in (0.05, 0.01, 0.001))
                 end = max(*values, summary.mean + (summary.sd or 0))
@@ -111,18 +125,25 @@ def examples(section: Section, outcomes: Outcomes) -> list[Picture | Table]:
             rows.append([category, len(members), scene.id, source, text, verdict])
     note = "The median frame of each category, first seed. Orange boxes are active instruments."
     columns = ["Category", "Frames", "Frame", "Source", "Caption", "Triplet set"]
-    return [Picture(section.title, _png(figure), note), Table(f"{section.title}, as text", columns, rows)]
+    return [
+        Picture(section.title, _png(figure), note),
+        Table(f"{section.title}, as text", columns, rows),
+    ]
 
 
 def _draw_boxes(axes: Axes, scene: Scene) -> None:
     """Boxes only: a report that is passed around should hold no picture of a patient."""
     axes.set(xlim=(0, 1), ylim=(1, 0), xticks=[], yticks=[], title=scene.id, facecolor="#f3f4f6")
     axes.spines[:].set_visible(False)
-    nodes = [(tool.name, tool.box, "#c55a00" if tool.active else "#6b7280") for tool in scene.instruments]
+    nodes = [
+        (tool.name, tool.box, "#c55a00" if tool.active else "#6b7280") for tool in scene.instruments
+    ]
     for name, box, colour in [(scene.tissue.name, scene.tissue.box, _OURS), *nodes]:
         if box := box and box.clipped():
             axes.add_patch(Rectangle(box[:2], box.width, box.height, fill=False, color=colour))
-            axes.text(box.left + 0.01, box.top + 0.01, name, color=colour, size=6, va="top", clip_on=True)
+            axes.text(
+                box.left + 0.01, box.top + 0.01, name, color=colour, size=6, va="top", clip_on=True
+            )
 
 
 def _png(figure: Figure) -> bytes:

@@ -94,7 +94,9 @@ class Plan(_Part):
         for section in self.report:
             untested = [name for name in section.methods if not self.is_tested(name)]
             if untested and section.needs_test_split:
-                raise ValueError(f"{section.title!r} needs test scores, and {untested[0]!r} is dev_only")
+                raise ValueError(
+                    f"{section.title!r} needs test scores, and {untested[0]!r} is dev_only"
+                )
         return self
 
     def is_tested(self, name: str) -> bool:

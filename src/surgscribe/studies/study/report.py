@@ -12,7 +12,14 @@ from jinja2 import Template
 from surgscribe.captioning import Predictions
 from surgscribe.core.cache import fingerprint
 from surgscribe.core.signature import sign
-from surgscribe.core.table import Cell, Table, escape_latex, escape_markdown, save_tables, show_tables
+from surgscribe.core.table import (
+    Cell,
+    Table,
+    escape_latex,
+    escape_markdown,
+    save_tables,
+    show_tables,
+)
 from surgscribe.core.writing import staged_folder, write_text
 from surgscribe.studies.study import figures, tables
 from surgscribe.studies.study.figures import Picture
@@ -65,10 +72,17 @@ class Report:
             write_text(folder / "report.tex", "\n".join(latex))
             save_tables(self.tables, folder / "report.json")
             page = Template(Path(__file__).with_suffix(".html").read_text(), autoescape=True)
-            write_text(folder / "report.html", page.render(title=self.title, parts=self.parts, base64=b64encode))
+            write_text(
+                folder / "report.html",
+                page.render(title=self.title, parts=self.parts, base64=b64encode),
+            )
             for number, (method, runs) in enumerate(self.predictions.items(), start=1):
                 for run in runs:
-                    run.save(folder / "captions" / f"{_file_name(number, method)}-seed{run.run['seed']}.jsonl")
+                    run.save(
+                        folder
+                        / "captions"
+                        / f"{_file_name(number, method)}-seed{run.run['seed']}.jsonl"
+                    )
 
 
 def build_report(outcomes: Outcomes) -> Report:

@@ -36,7 +36,12 @@ def components(section: Section, outcomes: Outcomes) -> list[Table]:
         settings = outcomes.steps(name)[0][0].job.settings.model_dump()
         retrieves = settings.get("retrieved")
         compares = retrieves and settings["comparison"]
-        parts = settings.get("edges"), retrieves, compares, compares and settings["compatibility_weight"]
+        parts = (
+            settings.get("edges"),
+            retrieves,
+            compares,
+            compares and settings["compatibility_weight"],
+        )
         frames = "t-1, t, t+1" if settings.get("temporal") else "t"
         rows.append([name, *("yes" if part else "-" for part in parts), frames])
     columns = ["Variant", "Edges", "Retrieval", "Comparison", "Compatibility loss", "Frames"]
@@ -60,7 +65,9 @@ def retrieval(section: Section, outcomes: Outcomes) -> list[Table]:
         [name, *map(spread, zip(*map(figures, outcomes.steps(name)), strict=True))]
         for name in section.methods
     ]
-    note = "On the development sequences. Recall: a retrieved scene has the reference's triplet set."
+    note = (
+        "On the development sequences. Recall: a retrieved scene has the reference's triplet set."
+    )
     columns = ["Method", "CIDEr-D", "Exact set", "Recall at 1", "Recall at K"]
     return [Table(section.title, columns, rows, [note], digits=3)]
 
@@ -68,7 +75,9 @@ def retrieval(section: Section, outcomes: Outcomes) -> list[Table]:
 def corrections(section: Section, outcomes: Outcomes) -> list[Table]:
     """The last method against the others, and how often each copies a wrong retrieved action."""
     *others, ours = section.methods
-    runs = {name: list(map(outcomes.judged, outcomes.predictions(name))) for name in section.methods}
+    runs = {
+        name: list(map(outcomes.judged, outcomes.predictions(name))) for name in section.methods
+    }
     pooled = {name: [frame for run in runs[name] for frame in run] for name in runs}
 
     errors: dict[str, Callable[[Judged], bool]] = {
@@ -83,8 +92,12 @@ def corrections(section: Section, outcomes: Outcomes) -> list[Table]:
             changes.append([other, error, pairs.count((True, False)), pairs.count((False, True))])
     copies: list[list[Cell]] = []
     for name in section.methods:
-        by_seed = [[copies_action(frame) for frame in run if is_misled(frame)] for run in runs[name]]
-        copies.append([name, sum(map(len, by_seed)), spread([fmean(run) for run in by_seed if run])])
+        by_seed = [
+            [copies_action(frame) for frame in run if is_misled(frame)] for run in runs[name]
+        ]
+        copies.append(
+            [name, sum(map(len, by_seed)), spread([fmean(run) for run in by_seed if run])]
+        )
     return [
         Table(
             f"{section.title}: what {ours} changes",
@@ -105,7 +118,10 @@ def corrections(section: Section, outcomes: Outcomes) -> list[Table]:
 def calibration(section: Section, outcomes: Outcomes) -> list[Table]:
     def figures(frames: list[Judged]) -> list[float]:
         claims = [(claim, frame.true) for frame in frames for claim in frame.caption.triplets]
-        said, holds = [claim.confidence for claim, _ in claims], [c[:3] in true for c, true in claims]
+        said, holds = (
+            [claim.confidence for claim, _ in claims],
+            [c[:3] in true for c, true in claims],
+        )
         share = [sum(holds) / max(len(holds), 1)] * len(holds)
         return [calibration_error(said, holds), brier_score(said, holds), brier_score(share, holds)]
 
@@ -124,9 +140,20 @@ def durations(section: Section, outcomes: Outcomes) -> list[Table]:
     for name in section.methods:
         chosen = [selection for steps in outcomes.steps(name) for selection in _selections(steps)]
         if chosen and name in schedule.trained:
-            tuned = {f"{k} = {v}": None for fold in schedule.folds for k, v in schedule.tuned(name, fold).items()}
+            tuned = {
+                f"{k} = {v}": None
+                for fold in schedule.folds
+                for k, v in schedule.tuned(name, fold).items()
+            }
             dev = (f"{s.history[s.epochs - 1].dev_cider_d:.2f}" for s in chosen)
-            rows.append([name, ", ".join(tuned) or None, " ".join(str(s.epochs) for s in chosen), " ".join(dev)])
+            rows.append(
+                [
+                    name,
+                    ", ".join(tuned) or None,
+                    " ".join(str(s.epochs) for s in chosen),
+                    " ".join(dev),
+                ]
+            )
     columns = ["Method", "Tuned", "Epochs, by seed", "Development CIDEr-D, by seed"]
     return [Table(section.title, columns, rows)] if rows else []
 

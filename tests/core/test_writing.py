@@ -1,0 +1,28 @@
+import errno
+
+import pytest
+
+from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.writing import staged_file, staged_folder
+
+
+def fill_the_disk(staging):
+    with staging as staged:
+        (staged / "marker" if staged.is_dir() else staged).write_text("new")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+
+def test_a_full_disk_leaves_the_old_file_and_folder_whole(tmp_path):
+    (tmp_path / "marker").write_text("old")
+    for staging in (staged_file(tmp_path / "marker"), staged_folder(tmp_path, "marker")):
+        with pytest.raises(SurgscribeError, match="No space left"):
+            fill_the_disk(staging)
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("marker", "old")]
+    assert not list(tmp_path.parent.glob(".partial-*"))
+
+
+def test_a_folder_of_the_users_own_files_is_never_replaced(tmp_path):
+    (tmp_path / "thesis.tex").write_text("mine")
+    with pytest.raises(SurgscribeError, match="not an earlier result"):
+        fill_the_disk(staged_folder(tmp_path, "marker"))
+    assert (tmp_path / "thesis.tex").read_text() == "mine"
