@@ -71,7 +71,7 @@ def main():
     seconds, _ = timed(grac.caption, queries, queries)
     notes = [
         f"Captioning {len(queries)} scenes took {seconds:.2f} s.",
-        f"{torch.get_num_threads()} threads; bfloat16 in hardware: {has_fast_bfloat16(grac.device)}.",
+        f"{torch.get_num_threads()} threads; fast bfloat16: {has_fast_bfloat16(grac.device)}.",
     ]
     columns = ["Features", "Plain (s)", "Ours (s)", "Ratio", "Plain loss", "Our loss"]
     print(

@@ -139,7 +139,8 @@ def test_calibration_measures_by_hand():
 def test_cross_validated_score_on_endovis(real_data, tmp_path, inputs, at_least):
     (plan := tmp_path / "plan.toml").write_text(
         'protocol = "leave-one-out"\nseeds = [1]\nmethods.grounded.settings.calibration_folds = 0\n'
-        'report = [{kind = "scores", title = "", metrics = ["cider_d", "instrument_hallucination"]}]'
+        'report = [{kind = "scores", title = "", '
+        'metrics = ["cider_d", "instrument_hallucination"]}]'
     )
     report = Study(plan, real_data / "endovis18", tmp_path / "out", inputs=inputs).run()
     ((_, cider_d, hallucination),) = report.tables[1].rows

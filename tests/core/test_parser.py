@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.parser import TripletParser
-from surgscribe.core.scene import Triplet
-from surgscribe.core.vocabulary import BUILT_IN, UNSPECIFIED, load_vocabulary
+from surgscribe.core.scene import UNSPECIFIED, Triplet
+from surgscribe.core.vocabulary import BUILT_IN, load_vocabulary
 
 PARSER = TripletParser(load_vocabulary("endovis18"))
 BIPOLAR, PROGRASP, SCISSORS = "bipolar_forceps", "prograsp_forceps", "monopolar_curved_scissors"
@@ -39,7 +39,10 @@ SENSES = (PROBE, "Ultrasound_Sensing", "blood_vessels")
         ("scissors cut kidney and an ultrasound probe is sensing vessels", [CUTS, SENSES]),
         ("A prograsp manipulating an ultrasound probe", [(PROGRASP, "Tool_Manipulation", PROBE)]),
         # "Suction" is also the name of an action.
-        ("scissors cut kidney and a suction is suctioning blood", [CUTS, ("suction", "Suction", "blood")]),
+        (
+            "scissors cut kidney and a suction is suctioning blood",
+            [CUTS, ("suction", "Suction", "blood")],
+        ),
         ("A clip applier clips a clip", [("clip_applier", "Clipping", "clip")]),
         ("A bipolar grasps and retracts kidney", [(BIPOLAR, "Grasping", "kidney"), RETRACTS]),
         ("bipolar forceps are idle, scissors are cutting", [(SCISSORS, "Cutting", UNSPECIFIED)]),
@@ -97,7 +100,13 @@ def test_reads_back_whatever_the_vocabulary_words(name, data):
     assert (parsed.triplets, parsed.unread) == (triplets, ())
 
 
-@given(st.lists(st.sampled_from("bipolar clip suture and , by with probe cuts not xyzzy".split())))
+@given(
+    st.lists(
+        st.sampled_from(
+            ["bipolar", "clip", "suture", "and", ",", "by", "with", "probe", "cuts", "not", "xyzzy"]
+        )
+    )
+)
 def test_never_drops_an_unknown_word(words):
     unread = " ".join(PARSER.parse(" ".join(words)).unread)
     assert unread.count("xyzzy") == words.count("xyzzy")

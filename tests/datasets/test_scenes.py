@@ -192,3 +192,27 @@ def test_real_cholect50_captions_read_back_as_their_triplets(real_data):
         facts = {(tool.name, tool.action, tool.target) for tool in scene.instruments if tool.active}
         assert parser.parse(scene.caption).triplets == facts
         assert scene.image.is_file()
+
+
+@pytest.mark.parametrize(
+    ("tool", "vocabulary", "caption"),
+    [
+        (
+            {"name": "Hook", "action": "dissect", "target": "liver"},
+            "cholect50",
+            "A hook is dissecting the liver",
+        ),
+        (
+            {"name": "bone_saw", "action": "cut", "target": "femur"},
+            "class-names",
+            "The bone saw is cutting the femur",
+        ),
+        ({"name": "probe", "action": "ablate"}, "class-names", "The probe is ablating"),
+        ({"name": "probe", "action": "Retraction"}, "class-names", "The probe is retracting"),
+    ],
+)
+def test_labels_without_captions_or_a_vocabulary_are_worded(tmp_path, tool, vocabulary, caption):
+    data = read_scenes(write_lines(tmp_path / "mine.jsonl", [SCENE | {"instruments": [tool]}]))
+    assert (data.vocabulary.name, data.scenes[0].caption) == (vocabulary, caption)
+    assert data.captions_generated
+    assert TripletParser(data.vocabulary).parse(caption).unread == ()

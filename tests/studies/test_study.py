@@ -160,7 +160,8 @@ def test_a_step_that_another_process_holds_is_left_until_last(
 
 
 def test_tuning_picks_the_best_value_on_dev(synthetic, tmp_path):
-    text = "seeds = [1, 2]\nmethods.grac.tune.learning_rate = [1e-9, 0.02]\nmethods.grac.settings.decoder_learning_rate = 1e-9"
+    text = "seeds = [1, 2]\n[methods.grac]\ntune.learning_rate = [1e-9, 0.02]\n"
+    text += "settings.decoder_learning_rate = 1e-9"
     study = Study(plan(tmp_path, SCORES + text), synthetic.path, tmp_path / "out")
     study.run()
     finals = study.schedule.finals("grac", study.schedule.folds[0])
@@ -177,7 +178,8 @@ def test_each_sequence_is_left_out_in_turn(synthetic, tmp_path, trainings):
 
 def test_inputs_never_share_a_table_and_names_stay_text(synthetic, tmp_path):
     name = "<script>=$x^$ & _y"
-    text = f'title = "{name}"\nseeds = [1]\n[methods]\n"{name}".model = "lookup"\ntemplate.inputs = "labelled"'
+    text = f'title = "{name}"\nseeds = [1]\n[methods]\n"{name}".model = "lookup"\n'
+    text += 'template.inputs = "labelled"'
     report = Study(plan(tmp_path, text), synthetic.path, tmp_path / "out").run()
     language = [table for table in report.tables if table.title.startswith("Language")]
     assert [[row[0] for row in table.rows] for table in language] == [[name], ["template"]]

@@ -180,8 +180,7 @@ class Corpus:
             nodes, edges = features["nodes"][rows], features["edges"][rows]
             graph = Graph(scene["id"], scene["sequence"], scene["time"], seen, nodes, edges)
             examples.append(Example(graph, tools, references[scene["caption"]]))
-        vocabulary = Vocabulary.from_table(description["vocabulary"], "The model's vocabulary")
-        return cls(tuple(examples), vocabulary, inputs)
+        return cls(tuple(examples), Vocabulary(**description["vocabulary"]), inputs)
 
 
 def digest_graphs(graphs: Iterable[Graph]) -> str:

@@ -12,8 +12,7 @@ from surgscribe.captioning.captioner import Captioner, Settings, Weights
 from surgscribe.captioning.corpus import Corpus, Example, Reference
 from surgscribe.captioning.instrument_classes import InstrumentClassifier
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.scene import Instrument, Triplet
-from surgscribe.core.vocabulary import UNSPECIFIED
+from surgscribe.core.scene import UNSPECIFIED, Instrument, Triplet
 from surgscribe.graphs import Graph
 
 

@@ -119,7 +119,7 @@ class Model:
         if (widths := (graphs[0].nodes.shape[1], graphs[0].edges.shape[1])) != corpus.widths:
             raise SurgscribeError(
                 f"{scenes[0].features or self.card.recipe.encoder} gives nodes and edges of widths "
-                f"{widths}, but the model trained on {corpus.widths}. Use the same kind of features."
+                f"{widths}, but the model trained on {corpus.widths}. Use the same features."
             )
         return graphs
 

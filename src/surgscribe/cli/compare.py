@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from surgscribe.cli.options import AsJson, Force
-from surgscribe.cli.score import REFERENCES_HELP, Metrics, Out, Split, Vocabulary
+from surgscribe.cli.options import AsJson, Force, Vocabulary
+from surgscribe.cli.score import REFERENCES_HELP, Metrics, Out, Split
 
 
 def run(

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from surgscribe.cli.options import AsJson, Force
+from surgscribe.cli.options import AsJson, Force, Vocabulary
 
 REFERENCES_HELP = "A file of reference captions, or a data set's folder."
 Metrics = Annotated[
@@ -14,9 +14,6 @@ Metrics = Annotated[
 Split = Annotated[
     str | None,
     typer.Option(help="The data set's split or sequences. By default, the predictions' own."),
-]
-Vocabulary = Annotated[
-    str | None, typer.Option(help="A built-in vocabulary or a TOML file, for reading triplets.")
 ]
 Out = Annotated[Path | None, typer.Option(help="Save the table as .json, .csv, .md or .tex.")]
 

@@ -13,8 +13,8 @@ from functools import lru_cache
 from itertools import groupby, product
 from typing import NamedTuple
 
-from surgscribe.core.scene import Triplet
-from surgscribe.core.vocabulary import NOTHING_ACTIVE, ROLES, UNSPECIFIED, Role, Vocabulary
+from surgscribe.core.scene import UNSPECIFIED, Triplet
+from surgscribe.core.vocabulary import NOTHING_ACTIVE, ROLES, Role, Vocabulary
 
 Span = tuple[int, int]
 

@@ -1,8 +1,12 @@
 """An annotated frame: one tissue, its instruments, and what they do."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
+
+UNSPECIFIED = "unspecified"
+"""The target of a statement that names none."""
 
 
 class Triplet(NamedTuple):
@@ -86,3 +90,8 @@ class Scene:
     image: Path | None = None
     features: Path | None = None
     """A released feature file: `*_node_features.npy` or HDF5."""
+
+
+def facts_of(instruments: Iterable[Instrument]) -> list[Triplet]:
+    """What the labels say."""
+    return [Triplet(t.name, t.action, t.target or UNSPECIFIED) for t in instruments if t.action]

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
@@ -10,13 +10,11 @@ from typing import Any, Literal, Self
 
 from surgscribe.core.errors import SurgscribeError, suggest
 from surgscribe.core.reading import read_text
-from surgscribe.core.scene import Triplet
+from surgscribe.core.scene import UNSPECIFIED, Triplet
 
 Role = Literal["instruments", "actions", "targets"]
 ROLES: tuple[Role, ...] = ("instruments", "actions", "targets")
 BUILT_IN = ("endovis18", "tors", "cholect50", "demo")
-UNSPECIFIED = "unspecified"
-"""The target of a statement that names none."""
 NOTHING_ACTIVE = "No instrument is active"
 
 Phrases = Mapping[str, list[str]]
@@ -110,17 +108,33 @@ def load_vocabulary(name_or_path: str | Path) -> Vocabulary:
 
 
 def vocabulary_of_names(
-    name: str, instruments: Iterable[str], actions: Iterable[str], targets: Iterable[str]
+    instruments: Collection[str], actions: Collection[str], targets: Collection[str], tissue: str
 ) -> Vocabulary:
-    """A vocabulary for data that brings none: each class is worded as it is named."""
+    """For data that brings none: a built-in one that has all its names, else the names themselves."""
+    used = dict(zip(ROLES, (instruments, actions, targets), strict=True))
+    for built_in in map(load_vocabulary, BUILT_IN):
+        if all(_plain(name) in built_in._classes[role] for role in ROLES for name in used[role]):
+            return built_in
 
-    def phrases(names: Iterable[str], article: str = "") -> Phrases:
-        spellings = {_plain(name): name for name in sorted(set(names), reverse=True)}
-        return {spellings[plain]: [article + plain] for plain in sorted(spellings)}
+    def phrases(names: Iterable[str], word: Callable[[str], str]) -> Phrases:
+        spellings = {_plain(name): name for name in sorted(names, reverse=True)}
+        return {spellings[plain]: [word(plain)] for plain in sorted(spellings)}
 
     return Vocabulary(
-        name, phrases(instruments, "the "), phrases(actions), phrases(targets, "the ")
+        "class-names",
+        phrases(instruments, "the {}".format),
+        phrases(actions, _participle),
+        phrases([*targets, tissue], "the {}".format),
     )
+
+
+def _participle(verb: str) -> str:
+    """English's regular rule. Anything else needs a vocabulary file."""
+    if verb.endswith("ing") or " " in verb:
+        return verb
+    if re.fullmatch("[^aeiou]*[aeiou][^aeiouwxy]", verb):
+        return f"{verb}{verb[-1]}ing"
+    return re.sub("(?<=[^e])e$|(?<=ct)ion$|(?<=at)ion$", "", verb) + "ing"
 
 
 def capitalised(text: str) -> str:

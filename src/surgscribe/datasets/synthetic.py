@@ -11,7 +11,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from surgscribe.core.scene import Box, Instrument, Triplet
+from surgscribe.core.scene import Box, Instrument, facts_of
 from surgscribe.core.vocabulary import built_in_file, load_vocabulary
 from surgscribe.core.writing import write_text
 
@@ -43,14 +43,13 @@ def write_procedure(folder: Path, cases: int = 6, seconds: int = 40, seed: int =
     records: list[dict[str, Any]] = []
     for case in range(1, cases + 1):
         for second, tools in enumerate(_case(seconds, chance)):
-            facts = [Triplet(t.name, t.action, t.target) for t in tools if t.action and t.target]
             records.append(
                 {
                     "id": f"synthetic_{case}/{second:04d}",
                     "time": second,
                     "split": "test" if case == cases else "train",
                     "instruments": [asdict(tool) for tool in tools],
-                    "caption": vocabulary.word(facts),
+                    "caption": vocabulary.word(facts_of(tools)),
                 }
             )
     write_text(folder / "scenes.jsonl", "".join(json.dumps(record) + "\n" for record in records))

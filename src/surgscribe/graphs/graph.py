@@ -38,7 +38,7 @@ def visible(instrument: Instrument, inputs: Inputs) -> Instrument:
 
 
 def node_order(scene: Scene, inputs: Inputs) -> list[int]:
-    """Order instruments by what is visible: files list them by class or action, which would leak."""
+    """Order by what is visible: files list instruments by class or action, which would leak."""
     seen = [visible(instrument, inputs) for instrument in scene.instruments]
     keys = [
         (tool.box or (), tool.name, tool.active, tool.action or "", tool.target or "")

@@ -13,7 +13,7 @@ _PAIR_WIDTH = 2 * _BOX_WIDTH + 4
 def layout_features(
     scene: Scene, vocabulary: Vocabulary, labelled: bool
 ) -> tuple[Features, Features]:
-    """Nodes: class and box. Edges: an active pair's geometry and class, and its labels if allowed."""
+    """Nodes: class and box. Edges: an active pair's geometry, class and, if allowed, labels."""
     tools = scene.instruments
     classes = _one_hot([tool.name for tool in tools], vocabulary.instruments)
     is_tissue = np.eye(1 + len(tools), 1, dtype=np.float32)

@@ -24,7 +24,7 @@ class SceneGraphGuidedSettings(BaselineSettings):
 
 
 class RelationAttention(Attention):
-    """Also attends to prototype interactions, and leans toward a token's neighbours in the graph."""
+    """Also attends to prototype interactions, and leans toward a token's graph neighbours."""
 
     def __init__(self, settings: SceneGraphGuidedSettings) -> None:
         super().__init__(settings.width, settings.heads, settings.encoder_dropout)

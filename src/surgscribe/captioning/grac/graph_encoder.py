@@ -66,8 +66,8 @@ class GraphAttention(nn.Module):
         grid = grid.index_copy(0, pairs.slots, scores)
         grid = grid.view(packing.count, packing.longest, packing.longest, heads).movedim(3, 1)
         weights = self.dropout((grid + packing.mask).softmax(-1))
-        updated: Tensor = packing.gather(weights @ packing.spread(sent, heads))
-        updated = updated + self.bias + self.residual(nodes)
+        received = packing.gather(weights @ packing.spread(sent, heads))
+        updated: Tensor = received + self.bias + self.residual(nodes)
         return updated
 
 

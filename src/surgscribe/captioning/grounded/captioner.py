@@ -99,7 +99,7 @@ class Grounded(Captioner[GroundedSettings]):
         if not self._has_facts:
             raise SurgscribeError(
                 "No training caption states a triplet about an active instrument. "
-                "Run `surgscribe inspect`, and add the captions' words to a vocabulary file."
+                "Add the words that `inspect` shows to a vocabulary file, or use --model grac."
             )
         self._classifier.fit()
         self._use(Judge.fit(self._lessons, self.corpus, self.settings))
@@ -156,7 +156,7 @@ class Grounded(Captioner[GroundedSettings]):
         return [sequences[start::count] for start in range(count if count > 1 else 0)]
 
     def _calibrate(self) -> None:
-        """Learn how often a fact holds from captions of training videos that a model did not see."""
+        """Learn how often a fact holds, on training videos that a trial model did not see."""
         cues, holds = [], []
         for fold in self._calibration_folds():
             rest = self.corpus.only(set(self.corpus.sequences) - set(fold))

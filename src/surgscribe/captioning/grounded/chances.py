@@ -12,8 +12,7 @@ from surgscribe.captioning.grounded.smoothing import smoothed_classes, weighted_
 from surgscribe.captioning.grounded.subjects import Subject, describe
 from surgscribe.captioning.instrument_classes import InstrumentClassifier
 from surgscribe.captioning.neighbours import Neighbours
-from surgscribe.core.scene import Triplet
-from surgscribe.core.vocabulary import UNSPECIFIED
+from surgscribe.core.scene import UNSPECIFIED, Triplet
 from surgscribe.graphs.graph import Features, Graph
 
 _UNLIKELY_CLASS = 0.05
@@ -116,12 +115,8 @@ class Chances:
         action, target = act
         if subject.seen.action not in (None, action) or subject.seen.target not in (None, target):
             return False
-        if in_view := self._instrument_targets(subject, action):
-            return (
-                subject.seen.target is not None
-                and self._is_grounded(subject, target)
-                or target in in_view
-            )
+        if not subject.seen.target and (in_view := self._instrument_targets(subject, action)):
+            return target in in_view
         return self._is_grounded(subject, target)
 
     def _is_grounded(self, subject: Subject, target: str) -> bool:

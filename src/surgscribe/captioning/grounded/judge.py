@@ -15,7 +15,8 @@ from surgscribe.captioning.corpus import Corpus
 from surgscribe.captioning.grounded.settings import GroundedSettings
 from surgscribe.captioning.grounded.subjects import Described, Lesson, describe, for_each_class
 from surgscribe.captioning.linear import Linear
-from surgscribe.core.vocabulary import UNSPECIFIED, Vocabulary
+from surgscribe.core.scene import UNSPECIFIED
+from surgscribe.core.vocabulary import Vocabulary
 from surgscribe.graphs.graph import Features
 
 Act = tuple[str, str]

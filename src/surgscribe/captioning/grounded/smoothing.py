@@ -27,7 +27,7 @@ def weighted_neighbours(
 def smoothed_classes(
     graph: Graph, around: list[tuple[Graph, float]], chances: Mapping[Graph, Features]
 ) -> Features:
-    """Average each instrument's class chances with those of boxes that overlap it in other frames."""
+    """Average each instrument's class chances with those of overlapping boxes in other frames."""
     total = chances[graph].copy()
     for frame, weight in around[1:]:
         overlaps = [

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from surgscribe.core.scene import Instrument, Scene, Triplet
-from surgscribe.core.vocabulary import UNSPECIFIED, Vocabulary, load_vocabulary
+from surgscribe.core.scene import Instrument, Scene, facts_of
+from surgscribe.core.vocabulary import Vocabulary, load_vocabulary
 from surgscribe.datasets import cholect50
 from surgscribe.datasets.scenes.files import IMAGE_SUFFIXES, numbered_files
 from surgscribe.datasets.scenes.scene_set import ReadOptions, SceneSet, standard_splits
@@ -25,18 +25,13 @@ def read(root: Path, options: ReadOptions) -> SceneSet:
             problems.append(f"{labels.video}: {unlabelled} images have no label and are left out")
         for frame in labels.frames:
             instruments = tuple(_instruments(labels, frame, vocabulary, file))
-            facts = (
-                Triplet(tool.name, tool.action, tool.target or UNSPECIFIED)
-                for tool in instruments
-                if tool.action
-            )
             scenes.append(
                 Scene(
                     id=f"{labels.video}/{frame:06d}",
                     sequence=labels.video,
                     time=float(frame),
                     instruments=instruments,
-                    caption=vocabulary.word(facts),
+                    caption=vocabulary.word(facts_of(instruments)),
                     image=images.get(frame),
                 )
             )

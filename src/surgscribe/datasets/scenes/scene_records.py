@@ -1,6 +1,7 @@
 """The schema of a line of `scenes.jsonl`, and its conversion to a scene."""
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -16,7 +17,7 @@ from pydantic import (
 
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.reading import natural_order, path_inside, read_json_lines
-from surgscribe.core.scene import WHOLE_FRAME, Box, Instrument, Scene, Tissue
+from surgscribe.core.scene import WHOLE_FRAME, Box, Instrument, Scene, Tissue, facts_of
 from surgscribe.core.vocabulary import Vocabulary, load_vocabulary, vocabulary_of_names
 from surgscribe.datasets.scenes.scene_set import ReadOptions, SceneSet
 
@@ -105,12 +106,16 @@ def read_records(file: Path, options: ReadOptions) -> SceneSet:
         scenes.append(_scene(record, position[record.sequence], vocabulary, file.parent, source))
         position[record.sequence] += 1
     scenes.sort(key=lambda scene: (natural_order(scene.sequence), scene.sequence, scene.time))
+    is_labelled = any(tool.action for scene in scenes for tool in scene.instruments)
+    if generated := is_labelled and not any(scene.caption for scene in scenes):
+        scenes = [replace(s, caption=vocabulary.word(facts_of(s.instruments))) for s in scenes]
     return SceneSet(
         name=file.absolute().parent.name if file.stem == "scenes" else file.stem,
         path=file,
         scenes=tuple(scenes),
         vocabulary=vocabulary,
         splits=_splits(file, list(records.values())),
+        captions_generated=generated,
         feature_folders=("files",) if any(scene.features for scene in scenes) else (),
     )
 
@@ -119,12 +124,11 @@ def _vocabulary(file: Path, records: list[SceneRecord]) -> Vocabulary:
     if (own := file.with_name(VOCABULARY_FILE)).is_file():
         return load_vocabulary(own)
     tools = [tool for record in records for tool in record.instruments]
-    tissues = [record.tissue.name for record in records]
     return vocabulary_of_names(
-        "class-names",
-        instruments=(tool.name for tool in tools),
-        actions=(tool.action for tool in tools if tool.action),
-        targets=[*tissues, *(tool.target for tool in tools if tool.target)],
+        instruments={tool.name for tool in tools},
+        actions={tool.action for tool in tools if tool.action},
+        targets={tool.target for tool in tools if tool.target},
+        tissue=records[0].tissue.name,
     )
 
 
