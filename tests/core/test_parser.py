@@ -122,6 +122,12 @@ def test_reads_every_real_caption_and_finds_the_papers_46_sets(endovis, real_dat
 WHOLE = '[instruments]\nhook = ["a hook"]\n[actions]\ncut = ["cutting"]\n[targets]\ngut = ["gut"]\n'
 
 
+def test_an_accent_reads_the_same_however_it_is_stored(tmp_path):
+    (file := tmp_path / "mine.toml").write_text(WHOLE.replace('"gut"', '"v\u00e9sicule"'), "utf-8")
+    parsed = TripletParser(load_vocabulary(file)).parse("a hook cuts the ve\u0301sicule")
+    assert parsed.triplets == {("hook", "cut", "gut")}
+
+
 def test_a_new_procedure_needs_only_a_file(tmp_path):
     (file := tmp_path / "mine.toml").write_text(WHOLE, encoding="utf-8-sig")
     parsed = TripletParser(load_vocabulary(file)).parse("The hook cuts the gut")

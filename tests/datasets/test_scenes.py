@@ -158,6 +158,7 @@ def test_own_scenes_may_use_pixels_any_order_and_windows_line_ends(tmp_path):
 @pytest.mark.parametrize(
     ("second", "cause"),
     [
+        (SCENE | {"id": "case/2", "time": 3}, "line 1, has no time"),
         (SCENE, "repeats the ids case/1"),
         ({"id": "2", "instruments": []}, "line 2.*give 'sequence'"),
         ({"id": "case/2", "instrument": []}, "line 2, instruments?:"),

@@ -48,7 +48,8 @@ class Linear(NamedTuple):
     def probabilities(self, rows: Features) -> Features:
         logits = rows @ self.weight + self.bias
         odds: Features = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+        odds /= odds.sum(axis=1, keepdims=True)
+        return odds
 
     def named(self, name: str) -> Weights:
         return {f"{name}.weight": self.weight, f"{name}.bias": self.bias}

@@ -4,6 +4,7 @@ A command imports what it needs inside its function, so that `--help` and scorin
 """
 
 import importlib
+import io
 import logging
 import sys
 
@@ -49,6 +50,8 @@ def _application(arguments: list[str]) -> typer.Typer:
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Notes go to standard error, and a user's mistake exits with 2."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal has every letter.
     logger = logging.getLogger("surgscribe")
     handler = logging.StreamHandler()
     logger.addHandler(handler)

@@ -18,7 +18,7 @@ from surgscribe.core.vocabulary import NOTHING_ACTIVE, ROLES, Role, Vocabulary
 
 Span = tuple[int, int]
 
-_WORD = re.compile(r"[^\W_]+(?:['\u2019]t)?|[,;.&]")
+_WORD = re.compile(r"(?:[^\W_]|[\u0300-\u036f])+(?:['\u2019]t)?|[,;.&]")
 _FILLERS = frozenset(
     ["a", "an", "the", "two", "both", "another", "also", "is", "are", "was", "were", "being"]
 )
@@ -168,8 +168,8 @@ class TripletParser:
         self, subjects: list[_Phrase], verbs: list[_Phrase], objects: list[_Phrase]
     ) -> Iterator[Statement]:
         for subject, verb in product(subjects, verbs):
-            targets = [(target.names["targets"][0], (target.span,)) for target in objects]
-            for target, spans in targets or [(UNSPECIFIED, ())]:
+            targets = {target.names["targets"][0]: [target.span] for target in objects}
+            for target, spans in (targets or {UNSPECIFIED: []}).items():
                 action = self._action(verb.names["actions"], target)
                 triplet = Triplet(subject.names["instruments"][0], action, target)
                 yield Statement(triplet, (subject.span, verb.span, *spans))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 UNSPECIFIED = "unspecified"
 """The target of a statement that names none."""
@@ -42,9 +42,9 @@ class Box(NamedTuple):
         down = min(self.bottom, other.bottom) - max(self.top, other.top)
         return max(across, 0.0) * max(down, 0.0)
 
-    def clipped(self) -> Self:
+    def clipped(self) -> "Box":
         """The part that is inside the image."""
-        return self._make(min(max(side, 0.0), 1.0) for side in self)
+        return Box(*(min(max(side, 0.0), 1.0) for side in self))
 
     def joined(self, other: "Box") -> "Box":
         """The smallest box around both."""

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
@@ -110,7 +111,7 @@ def load_vocabulary(name_or_path: str | Path) -> Vocabulary:
 def vocabulary_of_names(
     instruments: Collection[str], actions: Collection[str], targets: Collection[str], tissue: str
 ) -> Vocabulary:
-    """For data that brings none: a built-in one that has all its names, else the names themselves."""
+    """For data that brings none: a built-in one with all its names, else the names themselves."""
     used = dict(zip(ROLES, (instruments, actions, targets), strict=True))
     for built_in in map(load_vocabulary, BUILT_IN):
         if all(_plain(name) in built_in._classes[role] for role in ROLES for name in used[role]):
@@ -142,7 +143,7 @@ def capitalised(text: str) -> str:
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"[\s_-]+", " ", name).strip().casefold()
+    return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
 
 
 def _is_phrases(table: object) -> bool:

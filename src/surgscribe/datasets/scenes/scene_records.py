@@ -1,5 +1,6 @@
 """The schema of a line of `scenes.jsonl`, and its conversion to a scene."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -66,15 +67,15 @@ class SceneRecord(_Record):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        self.sequence = self.sequence or self.id.rpartition("/")[0]
+        self.sequence = unicodedata.normalize("NFC", self.sequence or self.id.rpartition("/")[0])
         if not self.sequence:
             raise ValueError("give 'sequence', or an id such as case1/0042")
-        for node in (self.tissue, *self.instruments):
-            if box := self.scaled(node.box):
+        for corners in (self.tissue.box, *(tool.box for tool in self.instruments)):
+            if box := self.scaled(corners):
                 if box.width <= 0 or box.height <= 0:
-                    raise ValueError(f"box {node.box} is not [left, top, right, bottom]")
+                    raise ValueError(f"box {corners} is not [left, top, right, bottom]")
                 if max(box) > 1.5:
-                    raise ValueError(f"box {node.box} is far outside the image; pixels need 'size'")
+                    raise ValueError(f"box {corners} is far outside the image; pixels need 'size'")
         return self
 
     def scaled(self, corners: Corners | None) -> Box | None:
@@ -98,6 +99,10 @@ def read_records(file: Path, options: ReadOptions) -> SceneSet:
     counts = Counter(record.id for record in records.values())
     if repeated := [scene_id for scene_id, count in counts.items() if count > 1]:
         raise SurgscribeError(f"{file} repeats the ids {name_some(repeated)}. Make them unique.")
+    timed = {record.sequence for record in records.values() if record.time is not None}
+    for source, record in records.items():
+        if record.time is None and record.sequence in timed:
+            raise SurgscribeError(f"{source} has no time, but others of its sequence do. Add it.")
 
     vocabulary = options.vocabulary or _vocabulary(file, list(records.values()))
     scenes = []
@@ -161,7 +166,7 @@ def _splits(file: Path, records: list[SceneRecord]) -> dict[str, tuple[str, ...]
     """A split is a property of a sequence: one of its scenes is enough to name it."""
     split_of: dict[str | None, str] = {}
     for record in records:
-        split = record.split and record.split.lower()
+        split = record.split and unicodedata.normalize("NFKC", record.split).lower()
         if split and split_of.setdefault(record.sequence, split) != split:
             raise SurgscribeError(
                 f"{file} puts sequence {record.sequence} in both {split_of[record.sequence]} and "

@@ -3,7 +3,7 @@
 import io
 import textwrap
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from matplotlib import rc_context
 from matplotlib.axes import Axes
@@ -19,7 +19,7 @@ from surgscribe.studies.study.tables import is_misled
 
 _OURS, _OTHERS, _RIGHT, _WRONG = "#0072b2", "#b4bcc4", "#00694a", "#b3261e"
 # Without this, dollar signs in a user's names would be read as formulas.
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "text.parse_math": False,
     "font.size": 9,
     "axes.spines.top": False,
