@@ -63,9 +63,9 @@ def test_the_standard_dev_split_is_used_only_from_inside_the_training_set(tmp_pa
     assert (tors.dev_sequences(), tors.corpus.sequences) == (("1",), ("1", "2", "4"))
 
 
-def test_one_sequence_trains_but_cannot_choose_a_duration(synthetic):
+def test_one_sequence_trains_without_retrieval_and_cannot_choose_a_duration(synthetic):
     model = train_tiny(synthetic, train_on="synthetic_1")
-    assert all(len(caption.evidence) == 3 for caption in model.caption(synthetic))
+    assert all(caption.text and not caption.evidence for caption in model.caption(synthetic))
     with pytest.raises(SurgscribeError, match="needs a second sequence"):
         train_tiny(synthetic, train_on="synthetic_1", epochs=None)
 

@@ -62,6 +62,9 @@ def test_reads_the_whole_caption(caption, triplets):
         # The second verb must not be given to the scissors.
         ("scissors cut kidney and a hook is grasping kidney", [CUTS], ["hook is grasping kidney"]),
         ("scissors are not cutting kidney", [], ["scissors are not cutting kidney"]),
+        ("no scissors cut kidney", [], ["no scissors cut kidney"]),
+        ("scissors cannot cut kidney", [], ["scissors cannot cut kidney"]),
+        ("a bipolar is in view and scissors cut kidney", [CUTS], ["bipolar is in view"]),
         # One letter from "looping", but a word of its own.
         ("a bipolar is looking", [], ["bipolar is looking"]),
         ("手术", [], ["手术"]),

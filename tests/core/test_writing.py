@@ -13,16 +13,21 @@ def fill_the_disk(staging):
 
 
 def test_a_full_disk_leaves_the_old_file_and_folder_whole(tmp_path):
-    (tmp_path / "marker").write_text("old")
-    for staging in (staged_file(tmp_path / "marker"), staged_folder(tmp_path, "marker")):
+    with staged_folder(tmp_path) as staged:
+        (staged / "marker").write_text("old")
+    for staging in (staged_file(tmp_path / "marker"), staged_folder(tmp_path)):
         with pytest.raises(SurgscribeError, match="No space left"):
             fill_the_disk(staging)
-    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("marker", "old")]
-    assert not list(tmp_path.parent.glob(".partial-*"))
+    assert [(file.name, file.read_text()) for file in tmp_path.glob("[!.]*")] == [("marker", "old")]
+    assert not [*tmp_path.glob(".partial-*"), *tmp_path.parent.glob(".partial-*")]
 
 
-def test_a_folder_of_the_users_own_files_is_never_replaced(tmp_path):
+@pytest.mark.parametrize("was_a_result", [False, True])
+def test_a_folder_with_the_users_own_files_is_never_replaced(tmp_path, was_a_result):
+    if was_a_result:
+        with staged_folder(tmp_path) as staged:
+            (staged / "marker").write_text("old")
     (tmp_path / "thesis.tex").write_text("mine")
-    with pytest.raises(SurgscribeError, match="not an earlier result"):
-        fill_the_disk(staged_folder(tmp_path, "marker"))
+    with pytest.raises(SurgscribeError, match=r"would delete thesis\.tex"):
+        fill_the_disk(staged_folder(tmp_path))
     assert (tmp_path / "thesis.tex").read_text() == "mine"

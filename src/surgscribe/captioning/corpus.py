@@ -1,10 +1,10 @@
 """The captioned scenes that a captioner learns from and remembers."""
 
 import hashlib
+import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cache, cached_property
-from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from surgscribe.core.cache import fingerprint
 from surgscribe.core.parser import TripletParser
 from surgscribe.core.scene import Box, Instrument, Scene, Triplet
 from surgscribe.core.vocabulary import Vocabulary
-from surgscribe.graphs.graph import Features, Graph, Inputs, node_order, visible
+from surgscribe.graphs.graph import Features, Graph, Inputs, visible
 from surgscribe.scoring import tokenize
 
 
@@ -28,13 +28,17 @@ class Reference:
 
     @classmethod
     def read(cls, text: str, words: Sequence[str], parser: TripletParser) -> Self:
-        ends = list(accumulate(len(word) + 1 for word in words))
+        """The facts come from the text, since the words lack its punctuation."""
+        found, cursor = {}, 0
+        for place, word in enumerate(words):
+            if match := re.compile(re.escape(word), re.IGNORECASE).search(text, cursor):
+                found[place], cursor = match.span(), match.end()
         facts: dict[Triplet, set[int]] = {}
-        for triplet, spans in parser.parse(" ".join(words)).statements:
+        for triplet, spans in parser.parse(text).statements:
             facts.setdefault(triplet, set()).update(
                 place
-                for place, (word, end) in enumerate(zip(words, ends, strict=True))
-                if any(start < end - 1 and end - 1 - len(word) < stop for start, stop in spans)
+                for place, (first, last) in found.items()
+                if any(start < last and first < stop for start, stop in spans)
             )
         return cls(text, tuple(words), {fact: tuple(sorted(at)) for fact, at in facts.items()})
 
@@ -74,7 +78,7 @@ class Corpus:
         examples = tuple(
             Example(
                 graphs[scene.id],
-                tuple(scene.instruments[index] for index in node_order(scene, inputs)),
+                tuple(scene.instruments[index] for index in graphs[scene.id].order),
                 reference(scene.caption),
             )
             for scene in scenes

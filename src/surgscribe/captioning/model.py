@@ -19,7 +19,10 @@ from surgscribe.core.errors import SurgscribeError, look_up, name_some
 from surgscribe.core.reading import read_json
 from surgscribe.core.scene import Scene
 from surgscribe.core.version import __version__
-from surgscribe.core.writing import refuse_foreign_folder, refuse_overwrite, staged_folder
+from surgscribe.core.writing import (
+    check_folder,
+    staged_folder,
+)
 from surgscribe.datasets.scenes import SceneSet, read_scenes
 from surgscribe.graphs import Graph, Recipe
 from surgscribe.graphs.recipe import in_vocabulary
@@ -73,14 +76,15 @@ class Model:
                 *(name_some(seen), "that sequence" if len(seen) == 1 else "those sequences"),
             )
         reach = self.captioner.reach(self.captioner.settings)
-        frames = self._graphs(with_neighbours(scenes, data.scenes, reach))
+        usable = filter(card.recipe.can_build, data.scenes)
+        frames = self._graphs(with_neighbours(scenes, usable, reach))
         run = {
             "model": card.model,
             "inputs": card.recipe.inputs,
             "encoder": card.recipe.source,
             "seed": card.seed,
             "data": data.name,
-            "vocabulary": corpus.vocabulary.name,
+            **corpus.vocabulary.stamp(),
             "split": split,
         }
         captions = self.captioner.caption(frames[: len(scenes)], frames)
@@ -105,9 +109,9 @@ class Model:
         )
 
     def save(self, path: str | Path, force: bool = False) -> None:
-        check_destination(Path(path), force)
+        check_folder(Path(path), force)
         corpus = self.captioner.corpus
-        with staged_folder(Path(path), CARD_FILE) as folder:
+        with staged_folder(Path(path)) as folder:
             (folder / "weights.safetensors").write_bytes(save(self.captioner.weights()))
             (folder / "memory.safetensors").write_bytes(save(corpus.features()))
             (folder / "memory.json").write_text(json.dumps(corpus.describe()), encoding="utf-8")
@@ -122,11 +126,6 @@ class Model:
                 f"{widths}, but the model trained on {corpus.widths}. Use the same features."
             )
         return graphs
-
-
-def check_destination(path: Path, force: bool) -> None:
-    refuse_foreign_folder(path, CARD_FILE)
-    refuse_overwrite(path, force)
 
 
 def load_model(path: str | Path, device: str | None = None) -> Model:

@@ -15,14 +15,14 @@ from filelock import FileLock, Timeout
 
 from surgscribe.captioning.captioner import Captioner, Selection, Settings
 from surgscribe.captioning.corpus import Corpus
-from surgscribe.captioning.model import Card, Model, check_destination
+from surgscribe.captioning.model import Card, Model
 from surgscribe.captioning.neighbours import with_neighbours
 from surgscribe.captioning.registry import CAPTIONERS, DEFAULT_CAPTIONER
 from surgscribe.core.cache import cache_folder, fingerprint
 from surgscribe.core.errors import SurgscribeError, look_up, name_some
 from surgscribe.core.reading import read_json
 from surgscribe.core.version import __version__
-from surgscribe.core.writing import write_text
+from surgscribe.core.writing import check_folder, write_text
 from surgscribe.datasets.scenes import SceneSet, read_scenes
 from surgscribe.graphs import Recipe, choose_recipe
 
@@ -51,7 +51,7 @@ def train(
     outside it is read. A run that was killed goes on from its checkpoint when called again.
     """
     if out is not None:
-        check_destination(Path(out), force)
+        check_folder(Path(out), force)
     if seed < 0 or (epochs is not None and epochs < 1):
         raise SurgscribeError("The seed must be 0 or more, and the number of epochs 1 or more.")
     data = data if isinstance(data, SceneSet) else read_scenes(data)
@@ -95,7 +95,9 @@ class Job:
         entry = look_up(CAPTIONERS, name, "model")
         settings = entry.settings(changes)
         scenes = data.captioned(train_on or data.training_splits)
-        frames = with_neighbours(scenes, data.scenes, entry.captioner.reach(settings))
+        frames = with_neighbours(
+            scenes, filter(recipe.can_build, data.scenes), entry.captioner.reach(settings)
+        )
         graphs = recipe.build(frames, data.vocabulary, device)
         corpus = Corpus.of(scenes, graphs, data.vocabulary, recipe.inputs)
         if unread := [r.text for r in corpus.references if corpus.parser.parse(r.text).unread]:

@@ -52,17 +52,17 @@ def run(
     force: Force = False,
 ) -> None:
     """Train a linear classifier on an encoder's frozen embeddings, and score it."""
+    from surgscribe.core.writing import check_folder
     from surgscribe.datasets.labels import read_labels
     from surgscribe.encoders import load_encoder
     from surgscribe.recognition.probing import evaluate_probe
     from surgscribe.recognition.results import check_destination
-    from surgscribe.recognition.stored import PROBE_FILE, check_folder
 
     percents, examples = whole_numbers(percent, "--percent"), whole_numbers(shots, "--shots")
     if out:
         check_destination(out, force)
     if save:
-        check_folder(save, PROBE_FILE, force)
+        check_folder(save, force)
         if out and (
             out.resolve().is_relative_to(save.resolve()) or out.resolve() in save.resolve().parents
         ):

@@ -30,7 +30,8 @@ _FUNCTION_PHRASES = {
     "b": ["by"],
     "z": ["idle", "inactive"],
     "n": [NOTHING_ACTIVE],
-    "!": ["not", "no", "never", "neither", "nor", "without", "isn't", "aren't", "doesn't", "don't"],
+    "!": ["not", "no", "never", "neither", "nor", "without", "cannot", "n't"]
+    + [f"{verb}n't" for verb in ("is", "are", "was", "were", "does", "do", "did", "ca", "wo")],
 }
 _UNKNOWN = "?"
 
@@ -149,8 +150,8 @@ class TripletParser:
                 read.update(phrase.span for phrase in phrases[at : match.end()])
                 at = match.end()
             elif match := _SUBJECTS.match(tags, at):
-                subjects, at = part(match, 0), match.end()
-                while match := _PREDICATE.match(tags, at):
+                denied, subjects, at = tags[at - 1 : at] == "!", part(match, 0), match.end()
+                while not denied and (match := _PREDICATE.match(tags, at)):
                     statements += self._statements(
                         subjects, part(match, "actions"), part(match, "targets")
                     )
@@ -204,10 +205,12 @@ def _key(phrase: str) -> tuple[str, ...]:
 def _counts(phrases: list[_Phrase], at: int) -> bool:
     """Whether the grammar sees this phrase.
 
-    It skips unknown words ("gently"), unless they stand where a new subject would: the verb that
-    follows is then not the last known instrument's.
+    It skips unknown words ("gently"), unless they stand where a new subject or the end of a clause
+    would: the verb that follows is then not the last known instrument's.
     """
-    return phrases[at].tag != _UNKNOWN or (at > 0 and phrases[at - 1].tag in "&4567")
+    after_clause = at > 0 and phrases[at - 1].tag in "&4567"
+    before_clause = at + 1 < len(phrases) and phrases[at + 1].tag == "&"
+    return phrases[at].tag != _UNKNOWN or after_clause or before_clause
 
 
 def _is_typo(word: str, known: str) -> bool:

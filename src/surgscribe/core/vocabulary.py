@@ -4,7 +4,7 @@ import re
 import tomllib
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -67,6 +67,31 @@ class Vocabulary:
             )
         return found
 
+    def stamp(self) -> dict[str, Any]:
+        """For a file of captions: its name and, unless it is built in, its phrases."""
+        is_built_in = self.name in BUILT_IN and self == load_vocabulary(self.name)
+        phrases = {} if is_built_in or not self.actions else {"phrases": asdict(self)}
+        return {"vocabulary": self.name, **phrases}
+
+    @classmethod
+    def from_stamp(cls, run: Mapping[str, Any], source: object) -> "Vocabulary | None":
+        if isinstance(phrases := run.get("phrases"), dict):
+            return cls.from_table({"name": "unnamed"} | phrases, source)
+        return load_vocabulary(run["vocabulary"]) if run.get("vocabulary") in BUILT_IN else None
+
+    def covering(self, used: Mapping[Role, Iterable[str]], spare: "Vocabulary") -> "Vocabulary":
+        """With the phrases of `spare` for each used name that it lacks."""
+        added: dict[str, Any] = {
+            role: dict(getattr(self, role))
+            | {
+                n: getattr(spare, role)[n]
+                for n in used[role]
+                if _plain(n) not in self._classes[role]
+            }
+            for role in ROLES
+        }
+        return replace(self, **added)
+
     def word(self, triplets: Iterable[Triplet]) -> str:
         """A neutral caption: one clause for each fact, in the vocabulary's order."""
         order = list(self.instruments)
@@ -109,7 +134,10 @@ def load_vocabulary(name_or_path: str | Path) -> Vocabulary:
 
 
 def vocabulary_of_names(
-    instruments: Collection[str], actions: Collection[str], targets: Collection[str], tissue: str
+    instruments: Collection[str],
+    actions: Collection[str],
+    targets: Collection[str],
+    tissues: Collection[str],
 ) -> Vocabulary:
     """For data that brings none: a built-in one with all its names, else the names themselves."""
     used = dict(zip(ROLES, (instruments, actions, targets), strict=True))
@@ -125,7 +153,7 @@ def vocabulary_of_names(
         "class-names",
         phrases(instruments, "the {}".format),
         phrases(actions, _participle),
-        phrases([*targets, tissue], "the {}".format),
+        phrases([*targets, *tissues], "the {}".format),
     )
 
 
@@ -135,6 +163,9 @@ def _participle(verb: str) -> str:
         return verb
     if re.fullmatch("[^aeiou]*[aeiou][^aeiouwxy]", verb):
         return f"{verb}{verb[-1]}ing"
+    for ending, stem in (("ie", "y"), ("ization", "iz"), ("suction", "suction")):
+        if verb.endswith(ending):
+            return f"{verb.removesuffix(ending)}{stem}ing"
     return re.sub("(?<=[^e])e$|(?<=ct)ion$|(?<=at)ion$", "", verb) + "ing"
 
 

@@ -1,5 +1,6 @@
 """Write files and folders so that an interruption leaves the old state whole."""
 
+import json
 import os
 import secrets
 import shutil
@@ -7,7 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.errors import SurgscribeError, name_some
+from surgscribe.core.reading import read_json
+
+CONTENTS = ".surgscribe.json"
+_LEFT_BY_FILE_BROWSERS = (".DS_Store", "Thumbs.db")
 
 
 def refuse_overwrite(path: Path, force: bool) -> None:
@@ -20,6 +25,8 @@ def refuse_overwrite(path: Path, force: bool) -> None:
 @contextmanager
 def staged_file(path: Path) -> Iterator[Path]:
     """Yield a temporary path that replaces `path` when the block ends without an error."""
+    if path.is_dir():
+        raise SurgscribeError(f"{path} is a folder. Give the name of a file.")
     with _staging(path) as staged:
         yield staged
         _flush(staged)
@@ -27,20 +34,20 @@ def staged_file(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def staged_folder(path: Path, marker: str) -> Iterator[Path]:
+def staged_folder(path: Path) -> Iterator[Path]:
     """Yield a temporary folder that replaces `path` when the block ends without an error.
 
-    Only a folder that is empty or holds the file `marker` is replaced, so that a mistyped
-    `--out` never deletes a user's own files.
+    The folder gets a list of its files, so that replacing it never deletes one of the user's own.
     """
-    refuse_foreign_folder(path, marker)
+    refuse_foreign_folder(path)
     path = path.resolve()
     with _staging(path) as staged:
         staged.mkdir()
         yield staged
-        for file in staged.rglob("*"):
-            if file.is_file():
-                _flush(file)
+        (staged / CONTENTS).write_text(json.dumps(sorted(_files(staged))), encoding="utf-8")
+        for name in (*_files(staged), CONTENTS):
+            _flush(staged / name)
+        refuse_foreign_folder(path)
         previous = staged.with_name(f"{staged.name}.previous")
         if path.exists():
             path.rename(previous)
@@ -48,12 +55,19 @@ def staged_folder(path: Path, marker: str) -> Iterator[Path]:
         shutil.rmtree(previous, ignore_errors=True)
 
 
-def refuse_foreign_folder(path: Path, marker: str) -> None:
+def check_folder(path: Path, force: bool) -> None:
+    """Stop before the work if its folder could not be written at `path`."""
+    refuse_foreign_folder(path)
+    refuse_overwrite(path, force)
+
+
+def refuse_foreign_folder(path: Path) -> None:
     """Stop if `path` holds something that surgscribe did not write."""
-    if path.exists() and not (path / marker).exists() and (path.is_file() or any(path.iterdir())):
+    ours = read_json(path / CONTENTS) if (path / CONTENTS).is_file() else ()
+    if foreign := {path.name} if path.is_file() else _files(path).difference(ours):
         raise SurgscribeError(
-            f"{path} exists but has no {marker}, so it is not an earlier result and will not be "
-            "replaced. Choose another name."
+            f"{path} is not an earlier result alone, and replacing it would delete "
+            f"{name_some(sorted(foreign), most=3)}. Choose another name, or move those away."
         )
 
 
@@ -76,6 +90,11 @@ def _staging(path: Path) -> Iterator[Path]:
             shutil.rmtree(staged)
         elif staged.exists():
             staged.unlink()
+
+
+def _files(folder: Path) -> set[str]:
+    names = (file.relative_to(folder) for file in folder.rglob("*") if not file.is_dir())
+    return {n.as_posix() for n in names if n.name not in (CONTENTS, *_LEFT_BY_FILE_BROWSERS)}
 
 
 def _flush(path: Path) -> None:

@@ -10,7 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from surgscribe.core.errors import SurgscribeError, name_some
-from surgscribe.core.writing import refuse_foreign_folder, refuse_overwrite, staged_folder
+from surgscribe.core.writing import (
+    check_folder,
+    staged_folder,
+)
 from surgscribe.encoders.base import Encoder, WindowEncoder
 from surgscribe.encoders.recordings import embed_windows, frame_times_of
 from surgscribe.video.sources import Recording, check_rate
@@ -50,7 +53,7 @@ def embed_recordings(
     if out:
         _check_export(recordings, out, force)
     report, before = EmbeddingReport(encoder.name, encoder.precision), encoder.encoded
-    with staged_folder(out, MARKER) if out else nullcontext() as folder:
+    with staged_folder(out) if out else nullcontext() as folder:
         for recording in recordings:
             try:
                 times = frame_times_of(encoder, recording).moments(fps)
@@ -75,8 +78,7 @@ def embed_recordings(
 
 
 def _check_export(recordings: Sequence[Recording], out: Path, force: bool) -> None:
-    refuse_foreign_folder(out, MARKER)
-    refuse_overwrite(out, force)
+    check_folder(out, force)
     counts = Counter(recording.name.casefold() for recording in recordings)
     if repeated := [name for name, count in counts.items() if count > 1]:
         raise SurgscribeError(

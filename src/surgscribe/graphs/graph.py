@@ -28,6 +28,8 @@ class Graph:
     """The tissue, then each instrument."""
     edges: Features
     """Row j joins the tissue and node j. It is zero unless that instrument is active."""
+    order: tuple[int, ...] = ()
+    """Each instrument's place in its scene. Only for pairing a training graph with its labels."""
 
 
 def visible(instrument: Instrument, inputs: Inputs) -> Instrument:
@@ -37,14 +39,21 @@ def visible(instrument: Instrument, inputs: Inputs) -> Instrument:
     return Instrument(name, instrument.box, instrument.active)
 
 
-def node_order(scene: Scene, inputs: Inputs) -> list[int]:
+def node_order(scene: Scene, inputs: Inputs, nodes: Features) -> tuple[int, ...]:
     """Order by what is visible: files list instruments by class or action, which would leak."""
     seen = [visible(instrument, inputs) for instrument in scene.instruments]
     keys = [
-        (tool.box or (), tool.name, tool.active, tool.action or "", tool.target or "")
-        for tool in seen
+        (
+            tool.box or (),
+            tool.name,
+            tool.active,
+            tool.action or "",
+            tool.target or "",
+            node.tobytes(),
+        )
+        for tool, node in zip(seen, nodes[1:], strict=True)
     ]
-    return sorted(range(len(keys)), key=keys.__getitem__)
+    return tuple(sorted(range(len(keys)), key=keys.__getitem__))
 
 
 def interaction_box(tissue: Box, instrument: Box) -> Box:

@@ -32,6 +32,11 @@ class Recipe:
             return f"released:{self.features}"
         return self.encoder and "/".join(Path(self.encoder).parts[-2:])
 
+    def can_build(self, scene: Scene) -> bool:
+        if self.features:
+            return scene.features is not None
+        return not self.encoder or bool(scene.image and all(t.box for t in scene.instruments))
+
     def build(
         self, scenes: Sequence[Scene], vocabulary: Vocabulary, device: str | None = None
     ) -> list[Graph]:
@@ -45,11 +50,11 @@ class Recipe:
             features = [layout_features(scene, vocabulary, labelled) for scene in scenes]
         graphs = []
         for scene, (nodes, edges) in zip(scenes, features, strict=True):
-            order = node_order(scene, self.inputs)
+            order = node_order(scene, self.inputs, nodes)
             rows = [0, *(1 + index for index in order)]
             seen = tuple(visible(scene.instruments[index], self.inputs) for index in order)
             graphs.append(
-                Graph(scene.id, scene.sequence, scene.time, seen, nodes[rows], edges[rows])
+                Graph(scene.id, scene.sequence, scene.time, seen, nodes[rows], edges[rows], order)
             )
         return graphs
 

@@ -14,13 +14,13 @@ from safetensors import numpy as tensors
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.reading import read_bytes
 from surgscribe.core.version import __version__
-from surgscribe.core.writing import staged_folder, write_text
+from surgscribe.core.writing import check_folder, staged_folder, write_text
 from surgscribe.encoders import POOLING, Encoder, embed_windows, frame_times_of, load_encoder
 from surgscribe.encoders.cache import Vectors
 from surgscribe.encoders.precomputed import PrecomputedEncoder
 from surgscribe.recognition.fitting import Choice
 from surgscribe.recognition.logistic import Linear, probabilities
-from surgscribe.recognition.stored import PROBE_FILE, check_folder, read_document
+from surgscribe.recognition.stored import PROBE_FILE, read_document
 from surgscribe.scoring.workflow import Task
 from surgscribe.video.sources import Recording
 from surgscribe.video.windows import MAX_WINDOW
@@ -105,8 +105,8 @@ class Probe:
         return Recognised(times, scores, labels)
 
     def save(self, folder: Path | str, force: bool = False) -> None:
-        check_folder(folder := Path(folder), PROBE_FILE, force)
-        with staged_folder(folder, PROBE_FILE) as staged:
+        check_folder(folder := Path(folder), force)
+        with staged_folder(folder) as staged:
             fields = self.card.model_dump(mode="json") | {"choice": self.card.choice._asdict()}
             write_text(staged / PROBE_FILE, json.dumps(fields, indent=1) + "\n")
             (staged / _WEIGHTS_FILE).write_bytes(tensors.save(self.linear._asdict()))

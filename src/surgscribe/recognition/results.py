@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from surgscribe.core.signature import sign
 from surgscribe.core.table import Cell, Table, check_table_path, save_tables
-from surgscribe.core.writing import staged_folder, write_text
+from surgscribe.core.writing import check_folder, staged_folder, write_text
 from surgscribe.datasets.labels import LabelSet
-from surgscribe.recognition.stored import RESULT_FILE, check_folder
+from surgscribe.recognition.stored import RESULT_FILE
 from surgscribe.scoring.workflow import WorkflowScores, score_workflow
 
 FORMAT_VERSION = 1
@@ -141,7 +141,7 @@ class Result:
     def _save_folder(self, folder: Path) -> None:
         from surgscribe.recognition.plots import plot_result
 
-        with staged_folder(folder, RESULT_FILE) as staged:
+        with staged_folder(folder) as staged:
             self.save(staged / RESULT_FILE)
             self._write_frames(staged / "truth.csv", {v.name: v.labels for v in self.labels.videos})
             for run in self.runs:
@@ -191,4 +191,4 @@ def check_destination(path: Path, force: bool) -> None:
     if path.suffix.lower() in _FILE_SUFFIXES:
         check_table_path(path, force)
     else:
-        check_folder(path, RESULT_FILE, force)
+        check_folder(path, force)

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, TypeVar
 
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.reading import read_text
-from surgscribe.core.writing import refuse_foreign_folder, refuse_overwrite
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -14,12 +13,6 @@ Document = TypeVar("Document", bound="BaseModel")
 
 RESULT_FILE = "result.json"
 PROBE_FILE = "probe.json"
-
-
-def check_folder(folder: Path, marker: str, force: bool) -> None:
-    """Stop before the work if what it makes could not be saved there."""
-    refuse_foreign_folder(folder, marker)
-    refuse_overwrite(folder, force)
 
 
 def read_document(path: Path, model: type[Document], kind: str, remedy: str) -> Document:

@@ -7,7 +7,10 @@ from pathlib import Path
 
 from surgscribe.captioning import Predictions, train
 from surgscribe.core.table import Cell, Table, show_tables
-from surgscribe.core.writing import refuse_foreign_folder, refuse_overwrite, staged_folder
+from surgscribe.core.writing import (
+    check_folder,
+    staged_folder,
+)
 from surgscribe.datasets.scenes import read_scenes
 from surgscribe.datasets.synthetic import write_procedure
 from surgscribe.scoring import METRICS, CaptionScores
@@ -15,7 +18,6 @@ from surgscribe.studies.score_predictions import score_predictions
 
 logger = logging.getLogger(__name__)
 
-_MARKER = "demo-scores.json"
 _METRICS = ("bleu4", "rouge_l", "cider_d", "exact_set", "triplet_f1")
 # The paper's network, hurried: its own rates need several times as many steps.
 _EPOCHS = 7
@@ -58,9 +60,8 @@ def run_demo(out: str | Path | None = None, force: bool = False) -> Demo:
     """`out` keeps the data, the model and its captions, as a start for your own."""
     with tempfile.TemporaryDirectory() as scratch:
         destination = Path(out or scratch)
-        refuse_foreign_folder(destination, _MARKER)
-        refuse_overwrite(destination, force)
-        with staged_folder(destination, _MARKER) as folder:
+        check_folder(destination, force)
+        with staged_folder(destination) as folder:
             return _run(folder, keep=out is not None)
 
 
@@ -78,5 +79,5 @@ def _run(folder: Path, keep: bool) -> Demo:
         answers = train(data, model=floor).caption(data)
         scores[f"{floor} (floor)"] = score_predictions(answers, data, _METRICS)
     demo = Demo(predictions, scores)
-    demo.table().save(folder / _MARKER)
+    demo.table().save(folder / "demo-scores.json")
     return demo

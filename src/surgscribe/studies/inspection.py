@@ -112,6 +112,8 @@ def summarise_scenes(data: SceneSet) -> SceneSummary:
         for split, absent in data.absent.items()
         if absent and split in ("train", "val", "test")
     ]
+    if not any(tool.active for tool in tools):
+        missing.append("any active instrument")
     faults: dict[str, list[str]] = defaultdict(list)
     for scene in data.scenes:
         for fault, detail in dict(_faults(scene, data, parser)).items():

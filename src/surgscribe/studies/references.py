@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.reading import read_json_lines
 from surgscribe.core.scene import Scene
-from surgscribe.core.vocabulary import BUILT_IN, Vocabulary, load_vocabulary
+from surgscribe.core.vocabulary import Vocabulary
 from surgscribe.datasets.captions import JSON_LINES_SUFFIXES, CaptionFile, read_captions
 from surgscribe.scoring.pairing import require_same_ids
 
@@ -52,8 +52,7 @@ def match_frames(
         return _match_scenes(run, references, split)
     if split is not None:
         raise SurgscribeError("--split needs a data set as the references, not a file of captions.")
-    named = run.run.get("vocabulary")
-    vocabulary = load_vocabulary(str(named)) if named in BUILT_IN else None
+    vocabulary = Vocabulary.from_stamp(run.run, run.path)
     if run.has_ids and references.has_ids:
         require_same_ids(run.captions, references.captions)
         videos = run.videos | references.videos
@@ -142,7 +141,7 @@ def _match_scenes(run: CaptionFile, data: SceneSet, split: str | None) -> Frames
         references={scene.id: [str(scene.caption)] for scene in scenes},
         videos={scene.id: scene.sequence for scene in scenes},
         held_out=run.held_out,
-        vocabulary=data.vocabulary,
+        vocabulary=_vocabulary(run, data),
         instruments=[[tool.name for tool in scene.instruments] for scene in scenes],
         settings={
             "data": data.name,
@@ -153,6 +152,21 @@ def _match_scenes(run: CaptionFile, data: SceneSet, split: str | None) -> Frames
         training_captions=[
             caption for id in data.splits.get("train", ()) if (caption := known[id].caption)
         ],
+    )
+
+
+def _vocabulary(run: CaptionFile, data: SceneSet) -> Vocabulary:
+    """One guessed from the references' names would miss what only the model knows and says."""
+    if not data.vocabulary_guessed or not (ours := Vocabulary.from_stamp(run.run, run.path)):
+        return data.vocabulary
+    tools = [tool for scene in data.scenes for tool in scene.instruments]
+    return ours.covering(
+        {
+            "instruments": dict.fromkeys(tool.name for tool in tools),
+            "actions": dict.fromkeys(tool.action for tool in tools if tool.action),
+            "targets": dict.fromkeys(tool.target for tool in tools if tool.target),
+        },
+        data.vocabulary,
     )
 
 

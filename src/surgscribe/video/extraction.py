@@ -4,9 +4,12 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from surgscribe.core.errors import SurgscribeError, look_up
+from surgscribe.core.errors import look_up
 from surgscribe.core.progress import progress_bar
-from surgscribe.core.writing import refuse_foreign_folder, refuse_overwrite, staged_folder
+from surgscribe.core.writing import (
+    check_folder,
+    staged_folder,
+)
 from surgscribe.video.decoding import Frame, Video
 from surgscribe.video.pipeline import map_ahead
 from surgscribe.video.sources import MANIFEST, MANIFEST_FORMAT
@@ -26,14 +29,11 @@ def extract_frames(
 ) -> Extraction:
     """Write the frame at each time n/fps as `out/00000n.jpg`."""
     options = look_up(_SAVE_OPTIONS, image_format, "image format")
-    refuse_foreign_folder(out, MANIFEST)
-    refuse_overwrite(out, force)
-    if path.resolve().is_relative_to(out.resolve()):
-        raise SurgscribeError(f"{out} holds the video and would be replaced. Choose another name.")
+    check_folder(out, force)
     video = Video(path)
     times = video.sample_times(fps)
     digits = max(6, len(str(len(times) - 1)))
-    with staged_folder(out, MANIFEST) as folder, progress_bar(path.name, len(times)) as advance:
+    with staged_folder(out) as folder, progress_bar(path.name, len(times)) as advance:
 
         def save(frame: Frame) -> None:
             name = f"{round(frame.time * fps):0{digits}}.{image_format}"

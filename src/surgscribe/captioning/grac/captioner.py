@@ -1,5 +1,6 @@
 """GRAC's steps, from a query graph to the decoder's memory and the training objective."""
 
+import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -23,6 +24,8 @@ from surgscribe.captioning.neural.decoder import Memory
 from surgscribe.captioning.neural.graph_batch import GraphBatch
 from surgscribe.captioning.neural.packing import Packing, take
 from surgscribe.graphs import Graph
+
+logger = logging.getLogger(__name__)
 
 ADJACENT_SECONDS = 1.5
 
@@ -66,6 +69,8 @@ class Grac(NeuralCaptioner[GracSettings]):
         )
 
     def prepare(self) -> None:
+        if self.settings.retrieved and len(self.corpus.sequences) < 2:
+            logger.warning("Retrieval is learned across sequences, so with one it stays off.")
         if self.settings.compares:
             self.classifier.fit()
         if self.settings.supervises_compatibility:
@@ -141,7 +146,9 @@ class Grac(NeuralCaptioner[GracSettings]):
             return Reading(memory, [], [], None, None)
 
         embeddings = network.retrieval_head(encoded.graphs)
-        hits = self.retrieve(queries, embeddings[: len(queries)])
+        # Training on one sequence retrieves nothing, which leaves the caption memory untrained.
+        can_retrieve = len(self.corpus.sequences) > 1
+        hits = self.retrieve(queries, embeddings[: len(queries)]) if can_retrieve else []
         matchings, compared = [], None
         if settings.compares and hits:
             matchings = self.match(queries, hits)

@@ -96,6 +96,11 @@ class Grounded(Captioner[GroundedSettings]):
         self._use(Judge.stored(weights, self.corpus.vocabulary, self.settings))
 
     def _fit_models(self) -> None:
+        if not self._lessons:
+            raise SurgscribeError(
+                "No instrument in the training scenes is active. Give those that are an 'action' "
+                "or 'active': true, or use --model grac."
+            )
         if not self._has_facts:
             raise SurgscribeError(
                 "No training caption states a triplet about an active instrument. "
@@ -120,7 +125,7 @@ class Grounded(Captioner[GroundedSettings]):
         word = cache(self._phrasing.word)
         hypotheses = [
             [
-                Hypothesis(facts, word(facts, chances.classes(query)), chance)
+                Hypothesis(facts, word(facts, chances.idle_classes(query)), chance)
                 for facts, chance in likeliest(options, self.settings.hypotheses).items()
             ]
             for query, options in zip(queries, sets, strict=True)

@@ -51,8 +51,9 @@ class Chances:
         names = [subject.name for subject in self._subjects]
         self._voters = memory.nearest(names, keys_of(rows, judge), judge.settings.voters)
 
-    def classes(self, query: Graph) -> tuple[str, ...]:
-        return self._classes[query]
+    def idle_classes(self, query: Graph) -> frozenset[str]:
+        pairs = zip(self._classes[query], query.instruments, strict=True)
+        return frozenset(name for name, tool in pairs if not tool.active)
 
     def outcomes(self, query: Graph) -> list[Outcomes]:
         """One entry for each active instrument, summed over the guesses at its class."""

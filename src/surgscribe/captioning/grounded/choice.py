@@ -52,8 +52,10 @@ def best_hypotheses(
 ) -> list[Hypothesis]:
     """For each scene, the one that scores best on average if the truth is drawn from them all.
 
-    `captions` tell CIDEr-D which words are rare.
+    Each scene lists its likeliest first. `captions` tell CIDEr-D which words are rare.
     """
+    if len(captions) < 2:
+        return [scene[0] for scene in scenes]
     pairs = list({(a.text, b.text): None for scene in scenes for a, b in product(scene, repeat=2)})
     said, true = map(list, zip(*pairs, strict=True))
     scores = score_captions(said, true, ["cider_d"], cider_corpus=captions).per_frame["cider_d"]

@@ -35,9 +35,9 @@ class Phrasing:
     def knows(self, facts: Facts) -> bool:
         return facts in self._known
 
-    def word(self, facts: Facts, present: Collection[str]) -> str:
-        """The text names no instrument but those of `facts` and of `present`."""
-        allowed = {*present, *(fact.instrument for fact in facts)}
+    def word(self, facts: Facts, idle: Collection[str]) -> str:
+        """The text names no instrument but those of `facts`, and those that are `idle`."""
+        allowed = {*idle, *(name for fact in facts for name in (fact.instrument, fact.target))}
         for text in self._known.get(facts, ()):
             if allowed.issuperset(self._parser.parse(text).mentions):
                 return text

@@ -10,6 +10,8 @@ from surgscribe.graphs.graph import Features, Graph
 
 REACH = 3
 """In units of `smoothing_seconds`. Beyond it a frame's weight is under 5%."""
+_MOST = 40
+"""Of more neighbours than this, as at a high frame rate, an even sample is enough."""
 
 
 def weighted_neighbours(
@@ -17,7 +19,7 @@ def weighted_neighbours(
 ) -> list[tuple[Graph, float]]:
     """The frame itself, with weight 1, and those around it."""
     around = frames.within(REACH * seconds, graph) if seconds else []
-    others = (frame for frame in around if frame is not graph)
+    others = (frame for frame in around[:: 1 + len(around) // _MOST] if frame is not graph)
     return [
         (graph, 1.0),
         *((f, float(np.exp(-abs(f.time - graph.time) / seconds))) for f in others),

@@ -138,8 +138,11 @@ class NeuralCaptioner(Captioner[S]):
         self.weights_changed()
 
     def _read(self, words: tuple[str, ...]) -> tuple[Reference, tuple[str, ...]]:
-        parser, text = self.corpus.parser, " ".join(words)
-        return Reference.read(capitalised(text), words, parser), parser.parse(text).unread
+        """Words that a training caption has get its punctuation back."""
+        known = (caption.text for caption in self.corpus.references if caption.words == words)
+        text = next(known, None) or capitalised(" ".join(words))
+        parser = self.corpus.parser
+        return Reference.read(text, words, parser), parser.parse(text).unread
 
     def chunks(self, items: Sequence[T]) -> Iterator[Sequence[T]]:
         for start in range(0, len(items), self.scenes_at_once):

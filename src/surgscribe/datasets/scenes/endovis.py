@@ -16,7 +16,12 @@ from surgscribe.datasets.scenes.caption_lists import (
     read_caption_list,
 )
 from surgscribe.datasets.scenes.files import IMAGE_SUFFIXES, numbered_files
-from surgscribe.datasets.scenes.scene_set import ReadOptions, SceneSet, standard_splits
+from surgscribe.datasets.scenes.scene_set import (
+    ReadOptions,
+    SceneSet,
+    caption_or_none,
+    standard_splits,
+)
 
 _FEATURE_ENDINGS = ("_node_features.npy", "_features.hdf5")
 
@@ -59,7 +64,7 @@ class XmlLayout:
                         time=float(frame),
                         instruments=annotation.instruments,
                         tissue=annotation.tissue,
-                        caption=caption or None,
+                        caption=caption_or_none(caption),
                         image=images.get(frame),
                         features=features.get(frame),
                     )

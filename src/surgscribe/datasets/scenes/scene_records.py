@@ -20,7 +20,7 @@ from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.reading import natural_order, path_inside, read_json_lines
 from surgscribe.core.scene import WHOLE_FRAME, Box, Instrument, Scene, Tissue, facts_of
 from surgscribe.core.vocabulary import Vocabulary, load_vocabulary, vocabulary_of_names
-from surgscribe.datasets.scenes.scene_set import ReadOptions, SceneSet
+from surgscribe.datasets.scenes.scene_set import ReadOptions, SceneSet, caption_or_none
 
 VOCABULARY_FILE = "vocabulary.toml"
 Name = Annotated[str, Field(min_length=1)]
@@ -113,7 +113,7 @@ def read_records(file: Path, options: ReadOptions) -> SceneSet:
     scenes.sort(key=lambda scene: (natural_order(scene.sequence), scene.sequence, scene.time))
     is_labelled = any(tool.action for scene in scenes for tool in scene.instruments)
     if generated := is_labelled and not any(scene.caption for scene in scenes):
-        scenes = [replace(s, caption=vocabulary.word(facts_of(s.instruments))) for s in scenes]
+        scenes = [_worded(scene, vocabulary) for scene in scenes]
     return SceneSet(
         name=file.absolute().parent.name if file.stem == "scenes" else file.stem,
         path=file,
@@ -121,6 +121,7 @@ def read_records(file: Path, options: ReadOptions) -> SceneSet:
         vocabulary=vocabulary,
         splits=_splits(file, list(records.values())),
         captions_generated=generated,
+        vocabulary_guessed=not (options.vocabulary or file.with_name(VOCABULARY_FILE).is_file()),
         feature_folders=("files",) if any(scene.features for scene in scenes) else (),
     )
 
@@ -133,7 +134,7 @@ def _vocabulary(file: Path, records: list[SceneRecord]) -> Vocabulary:
         instruments={tool.name for tool in tools},
         actions={tool.action for tool in tools if tool.action},
         targets={tool.target for tool in tools if tool.target},
-        tissue=records[0].tissue.name,
+        tissues={record.tissue.name for record in records},
     )
 
 
@@ -156,10 +157,16 @@ def _scene(
         time=float(position) if record.time is None else record.time,
         instruments=instruments,
         tissue=Tissue(record.tissue.name, record.scaled(record.tissue.box) or WHOLE_FRAME),
-        caption=record.caption or None,
+        caption=caption_or_none(record.caption),
         image=path_inside(root, record.image, source) if record.image else None,
         features=path_inside(root, record.features, source) if record.features else None,
     )
+
+
+def _worded(scene: Scene, vocabulary: Vocabulary) -> Scene:
+    if any(tool.active and not tool.action for tool in scene.instruments):
+        return scene
+    return replace(scene, caption=vocabulary.word(facts_of(scene.instruments)))
 
 
 def _splits(file: Path, records: list[SceneRecord]) -> dict[str, tuple[str, ...]]:

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -36,6 +36,8 @@ class SceneSet:
     """The sequences of each standard split that this copy lacks."""
     captions_generated: bool = False
     """Whether the captions were worded from triplets, not written by people."""
+    vocabulary_guessed: bool = False
+    """Whether the vocabulary was made from the names that occur."""
     feature_folders: tuple[str, ...] = ()
     """The released features in use or, if there are several, those to choose from."""
     problems: tuple[str, ...] = ()
@@ -60,8 +62,7 @@ class SceneSet:
             return list(self.scenes)
         ids: set[str] = set()
         sequences: set[str] = set()
-        parts = [choice] if choice in self.sequences else map(str.strip, choice.split(","))
-        for part in parts:
+        for part in self._parts(choice):
             if part.lower() in self.splits:
                 ids.update(self._split(part.lower()))
             else:
@@ -73,11 +74,18 @@ class SceneSet:
         return ",".join(["train", *(split for split in ("val", "dev") if self.splits.get(split))])
 
     def captioned(self, choice: str) -> list[Scene]:
-        """The chosen scenes whose caption has words."""
-        scenes = [s for s in self.select(choice) if any(map(str.isalnum, s.caption or ""))]
+        scenes = [s for s in self.select(choice) if s.caption]
         if not scenes:
             raise SurgscribeError(f"No scene of {choice} in {self.path} has a caption. Add some.")
         return scenes
+
+    def _parts(self, choice: str) -> Iterator[str]:
+        """Split at commas, but not at those within a sequence's name."""
+        with_commas = sorted(
+            (name for name in self.sequences if "," in name), key=len, reverse=True
+        )
+        part = "|".join([*map(re.escape, with_commas), "[^,]*"])
+        return (match[1].strip() for match in re.finditer(rf"(?:^|,)\s*({part})\s*(?=,|$)", choice))
 
     def _split(self, name: str) -> tuple[str, ...]:
         absent = self.absent.get(name, ())
@@ -103,6 +111,11 @@ class SceneSet:
             choices = suggest(name, ["all", *self.splits, *self.sequences])
             raise SurgscribeError(f"{self.path} has no split or sequence {name!r}. {choices}")
         return matches[0]
+
+
+def caption_or_none(text: str | None) -> str | None:
+    """People write a dash where there is no caption."""
+    return text if text and any(map(str.isalnum, text)) else None
 
 
 def sequences_of(scenes: Iterable[Scene]) -> tuple[str, ...]:

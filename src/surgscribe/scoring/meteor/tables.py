@@ -83,7 +83,7 @@ def _load(sources: Path, folder: Path) -> Tables:
     _log.info("Compiling METEOR's language tables into %s. This happens once.", folder)
     tables = _compile(sources)
     try:
-        with staged_folder(folder, marker="words.npy") as staged:
+        with staged_folder(folder) as staged:
             for name, array in vars(tables).items():
                 np.save(staged / f"{name}.npy", array)
     except SurgscribeError as error:

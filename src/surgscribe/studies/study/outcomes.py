@@ -76,7 +76,7 @@ class Outcomes:
                 "encoder": recipe.source,
                 "seed": steps[0].job.seed,
                 "data": self.data.name,
-                "vocabulary": self.data.vocabulary.name,
+                **self.data.vocabulary.stamp(),
                 "split": self.schedule.scored_on,
             }
             sequences = tuple(self.scenes[caption.id].sequence for caption in captions)

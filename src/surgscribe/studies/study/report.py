@@ -56,7 +56,7 @@ class Report:
         return [part for part in self.parts if isinstance(part, Table)]
 
     def save(self, path: Path) -> None:
-        with staged_folder(path, "report.html") as folder:
+        with staged_folder(path) as folder:
             markdown, latex = [f"# {escape_markdown(self.title)}\n"], []
             for number, part in enumerate(self.parts, start=1):
                 name = _file_name(number, part.title)

@@ -91,7 +91,7 @@ class Step:
     def _graphs(self) -> tuple[list[Graph], list[Graph]]:
         job = self.job
         scenes = job.data.captioned(str(self.test_on))
-        around = with_neighbours(scenes, job.data.scenes, job.reach)
+        around = with_neighbours(scenes, filter(job.recipe.can_build, job.data.scenes), job.reach)
         frames = job.recipe.build(around, job.data.vocabulary, job.device)
         return frames[: len(scenes)], frames
 

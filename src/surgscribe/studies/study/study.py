@@ -36,7 +36,7 @@ class Study:
         device: str | None = None,
     ) -> None:
         self.out = Path(out)
-        refuse_foreign_folder(self.out, "runs")
+        refuse_foreign_folder(self.out / "report")
         changes = {
             "data": data and str(data),
             "inputs": inputs,
