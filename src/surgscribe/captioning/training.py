@@ -59,6 +59,8 @@ def train(
     job = Job.prepare(
         data, model or DEFAULT_CAPTIONER, settings or {}, recipe, train_on, seed, device
     )
+    if epochs and not job.trains_in_epochs:
+        logger.info("%s does not train in epochs, so their number has no effect.", job.name)
     folder = cache_folder("training") / f"{job.key}-{epochs or 'selected'}"
     with locked(folder.with_suffix(".lock")):
         selection = _selection(job, folder) if epochs is None and job.trains_in_epochs else None

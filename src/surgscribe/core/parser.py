@@ -30,14 +30,15 @@ _FUNCTION_PHRASES = {
     "b": ["by"],
     "z": ["idle", "inactive"],
     "n": [NOTHING_ACTIVE],
-    "!": ["not", "no", "never", "neither", "nor", "without", "cannot", "n't"]
-    + [f"{verb}n't" for verb in ("is", "are", "was", "were", "does", "do", "did", "ca", "wo")],
+    "!": [
+        *("not", "no", "never", "neither", "nor", "without", "cannot", "n't"),
+        *(f"{verb}n't" for verb in ("is", "are", "was", "were", "does", "do", "did", "ca", "wo")),
+    ],
 }
 _UNKNOWN = "?"
 
 # A phrase with several roles ("clip", "ultrasound probe") has the digit of their bit mask.
 _I, _A, _T = "[1357]", "[2367]", "[4567]"
-
 _STARTS_CLAUSE = f"(?:&*{_I}){{1,8}}(?:{_A}|z)|&*{_T}{_A}b"
 _SUBJECTS = re.compile(f"{_I}(?:&*{_I})*")
 _PREDICATE = re.compile(

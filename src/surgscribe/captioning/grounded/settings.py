@@ -9,7 +9,7 @@ class GroundedSettings(Settings):
     inverse_penalty: PositiveFloat = 0.3
     """Of the logistic regressions: larger fits the training scenes more closely."""
     geometry_scale: NonNegativeFloat = 0.0
-    appearance_scale: NonNegativeFloat = 0.06
+    appearance_scale: NonNegativeFloat = 0.1
     """Scaling features down penalises their weights more."""
     repetition_discount: NonNegativeFloat = 0.5
     """n like frames of one video count as n ** (1 - this)."""
