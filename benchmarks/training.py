@@ -1,9 +1,12 @@
 """GRAC's epoch beside the plain way of writing it, and the time to caption the benchmark.
 
-SURGSCRIBE_TEST_DATA=... python -m benchmarks.training
+SURGSCRIBE_TEST_DATA=... python -m benchmarks.training [--all]
+
+`--all` adds a race without dropout, whose losses must be equal, and one on 512-wide features.
 """
 
 import os
+import sys
 import tempfile
 import time
 from dataclasses import replace
@@ -56,11 +59,12 @@ def main():
     data = read_scenes(Path(os.environ["SURGSCRIBE_TEST_DATA"]) / "endovis18")
     corpus = Job.prepare(data, "grac", {}, Recipe("layout"), "fit", 1, "cpu").corpus
     rows = []
-    for name, scenes, settings in [
+    races = [
         ("layout, float32, no dropout", corpus, GracSettings(precision="float32", **NO_DROPOUT)),
         ("512-wide (synthetic)", widened(corpus), GracSettings()),
         ("layout", corpus, GracSettings()),
-    ]:
+    ]
+    for name, scenes, settings in races if "--all" in sys.argv else races[-1:]:
         (plain, plain_loss), (ours, our_loss), grac, trainer = race(scenes, settings)
         rows.append([name, plain, ours, plain / ours, f"{plain_loss:.5f}", f"{our_loss:.5f}"])
 

@@ -46,7 +46,8 @@ def cells(table):
 
 def test_a_result_keeps_its_frames_and_plots(saved):
     files = {
-        folder: {path.name for path in (saved / folder).iterdir()} for folder in ("phase", "probe")
+        folder: {path.name for path in (saved / folder).glob("[!.]*")}
+        for folder in ("phase", "probe")
     }
     common = {"result.json", "truth.csv", "confusion.png", "ribbons.png"}
     assert files["phase"] == common | {"window-1.csv", "window-16.csv", "window.png"}
@@ -125,7 +126,7 @@ def test_class_names_stay_text_in_files_and_plots(tmp_path):
 
 def test_a_folder_of_the_users_own_is_never_replaced(cli, saved, tmp_path):
     own = Path(shutil.copytree(saved / "phase", tmp_path / "own"))
-    (own / "result.json").unlink()
+    (own / "notes.txt").write_text("mine")
     outcome = cli("score-labels", own / "window-1.csv", own / "truth.csv", "--out", own, "--force")
     assert outcome.code == 2
-    assert (own / "window-1.csv").exists()
+    assert (own / "notes.txt").exists()

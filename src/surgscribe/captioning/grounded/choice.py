@@ -52,13 +52,13 @@ def best_hypotheses(
 ) -> list[Hypothesis]:
     """For each scene, the one that scores best on average if the truth is drawn from them all.
 
-    Each scene lists its likeliest first. `captions` tell CIDEr-D which words are rare.
+    `captions` tell CIDEr-D which words are rare.
     """
-    if len(captions) < 2:
-        return [scene[0] for scene in scenes]
     pairs = list({(a.text, b.text): None for scene in scenes for a, b in product(scene, repeat=2)})
     said, true = map(list, zip(*pairs, strict=True))
-    scores = score_captions(said, true, ["cider_d"], cider_corpus=captions).per_frame["cider_d"]
+    # Words that every caption has would weigh nothing, and a text of only those never win.
+    corpus = [*captions, ""]
+    scores = score_captions(said, true, ["cider_d"], cider_corpus=corpus).per_frame["cider_d"]
     agreement = dict(zip(pairs, (scores / 10).tolist(), strict=True))
 
     def gain(ours: Hypothesis, truth: Hypothesis) -> float:
