@@ -1,6 +1,6 @@
 """The grounded captioner's training time, and how it scales with the size of its memory.
 
-SURGSCRIBE_TEST_DATA=... python -m benchmarks.grounded
+SURGSCRIBE_TEST_DATA=... OMP_NUM_THREADS=1 python -m benchmarks.grounded
 """
 
 import os
@@ -26,23 +26,25 @@ def copies(data, count):
 
 def main():
     data = surgscribe.read_scenes(Path(os.environ["SURGSCRIBE_TEST_DATA"]) / "endovis18")
-    start = time.perf_counter()
+    start = time.process_time()
     model = surgscribe.train(data, model="grounded")
-    note = f"Training on EndoVis-18 took {time.perf_counter() - start:.1f} s."
+    note = f"Training on EndoVis-18 took {time.process_time() - start:.1f} s."
     rows = []
     for count in (10_000, 100_000):
-        scenes, start = copies(data, count), time.perf_counter()
+        scenes, start = copies(data, count), time.process_time()
         larger = model.remember(scenes, "all")
-        remembered = time.perf_counter()
+        remembered = time.process_time()
         larger.caption(data)
-        captioned = time.perf_counter()
+        captioned = time.process_time()
         tracemalloc.start()
         larger.caption(data)
         peak = tracemalloc.get_traced_memory()[1] / 1e6
         tracemalloc.stop()
         rows.append([count, remembered - start, captioned - remembered, peak])
     columns = ["Scenes in memory", "Remember (s)", "Caption 392 (s)", "Peak while captioning (MB)"]
-    print(Table("A growing memory", columns, rows, [note], digits=2).to_markdown())
+    print(
+        Table("A growing memory, in processor time", columns, rows, [note], digits=2).to_markdown()
+    )
 
 
 if __name__ == "__main__":

@@ -11,6 +11,8 @@ from surgscribe.captioning.captioner import Weights
 from surgscribe.graphs.graph import Features
 
 _NEVER = -1e4
+_WORTH_THREADS = 10_000_000
+"""On fewer numbers than this, threads spend longer waiting for one another than they save."""
 
 
 class Linear(NamedTuple):
@@ -29,6 +31,7 @@ class Linear(NamedTuple):
         """A class with no example is never predicted."""
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.linear_model import LogisticRegression
+        from threadpoolctl import threadpool_limits
 
         weight = np.zeros((rows.shape[1], classes), dtype=np.float32)
         bias = np.full(classes, _NEVER, dtype=np.float32)
@@ -36,7 +39,8 @@ class Linear(NamedTuple):
         bias[seen] = 0
         used = np.flatnonzero(rows.any(axis=0))
         if len(seen) > 1 and len(used):
-            with warnings.catch_warnings():
+            threads = 1 if rows.size < _WORTH_THREADS else None
+            with warnings.catch_warnings(), threadpool_limits(threads):
                 warnings.simplefilter("ignore", ConvergenceWarning)
                 model = LogisticRegression(C=inverse_penalty, max_iter=200)
                 model.fit(rows[:, used], labels, importance)

@@ -14,6 +14,8 @@ def score_predictions(
     predictions: Predictions,
     data: str | Path | SceneSet,
     metrics: Iterable[str] | str | None = None,
+    *,
+    floor: bool = True,
 ) -> CaptionScores:
     """Gives what `score_files` gives for the saved predictions."""
     records = predictions.records()
@@ -25,4 +27,4 @@ def score_predictions(
         run=predictions.run,
     )
     references = data if isinstance(data, SceneSet) else read_scenes(data)
-    return score_run(run, references, metrics, floor=True)
+    return score_run(run, references, metrics, floor=floor)

@@ -85,7 +85,7 @@ class Outcomes:
         return runs
 
     def _scores(self, name: str) -> list[CaptionScores]:
-        return [score_predictions(run, self.data) for run in self.predictions(name)]
+        return [score_predictions(run, self.data, floor=False) for run in self.predictions(name)]
 
     def _comparison(self, names: tuple[str, ...]) -> Comparison:
         """The last method against each of the others."""
