@@ -11,6 +11,9 @@ from hypothesis import settings
 from surgscribe.cli import main
 from surgscribe.datasets.scenes import read_scenes
 
+# The tests' models are too small to gain from threads. This reaches PyTorch, which loads later.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
