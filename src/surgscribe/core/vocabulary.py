@@ -67,10 +67,13 @@ class Vocabulary:
             )
         return found
 
+    @property
+    def is_built_in(self) -> bool:
+        return self.name in BUILT_IN and self == load_vocabulary(self.name)
+
     def stamp(self) -> dict[str, Any]:
         """For a file of captions: its name and, unless it is built in, its phrases."""
-        is_built_in = self.name in BUILT_IN and self == load_vocabulary(self.name)
-        phrases = {} if is_built_in or not self.actions else {"phrases": asdict(self)}
+        phrases = {} if self.is_built_in or not self.actions else {"phrases": asdict(self)}
         return {"vocabulary": self.name, **phrases}
 
     @classmethod

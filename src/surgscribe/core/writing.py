@@ -44,8 +44,9 @@ def staged_folder(path: Path) -> Iterator[Path]:
     with _staging(path) as staged:
         staged.mkdir()
         yield staged
-        (staged / CONTENTS).write_text(json.dumps(sorted(_files(staged))), encoding="utf-8")
-        for name in (*_files(staged), CONTENTS):
+        written = sorted(_files(staged))
+        (staged / CONTENTS).write_text(json.dumps(written), encoding="utf-8")
+        for name in (*written, CONTENTS):
             _flush(staged / name)
         refuse_foreign_folder(path)
         previous = staged.with_name(f"{staged.name}.previous")

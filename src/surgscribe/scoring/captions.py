@@ -13,7 +13,7 @@ from surgscribe.core.errors import SurgscribeError, look_up, name_some
 from surgscribe.core.parser import TripletParser
 from surgscribe.core.signature import sign
 from surgscribe.core.table import Cell, Table
-from surgscribe.core.vocabulary import BUILT_IN, Vocabulary, load_vocabulary
+from surgscribe.core.vocabulary import Vocabulary, load_vocabulary
 from surgscribe.scoring.arrays import Floats
 from surgscribe.scoring.corpus import Corpus
 from surgscribe.scoring.counts import Counts
@@ -236,7 +236,7 @@ def _resolve(
 
 def _name(vocabulary: Vocabulary) -> str:
     """A built-in vocabulary is fixed by the version. Any other is known by its contents."""
-    if vocabulary.name in BUILT_IN and vocabulary == load_vocabulary(vocabulary.name):
+    if vocabulary.is_built_in:
         return vocabulary.name
     return f"{vocabulary.name}@{fingerprint(asdict(vocabulary))[:8]}"
 

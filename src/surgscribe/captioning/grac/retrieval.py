@@ -1,7 +1,7 @@
 """The memory bank, and the contrastive objective that shapes its embeddings."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,6 +11,8 @@ from torch import Tensor
 
 from surgscribe.captioning.corpus import Example
 from surgscribe.captioning.neural.packing import Indices, take
+from surgscribe.scoring.arrays import offsets_of
+from surgscribe.scoring.corpus import number
 
 
 class Hit(NamedTuple):
@@ -19,22 +21,15 @@ class Hit(NamedTuple):
     similarity: float
 
 
-def numbered(keys: Iterable[Hashable]) -> Indices:
-    """The same number for equal keys, in order of first appearance."""
-    numbers: dict[Hashable, int] = {}
-    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=np.int64)
-
-
 class Bank:
     """Training scenes, grouped by their set of triplets (their activity)."""
 
     def __init__(self, examples: Sequence[Example]) -> None:
-        self.activities = numbered(example.reference.triplets for example in examples)
-        self.sequences = numbered(example.graph.sequence for example in examples)
-        names = (example.graph.sequence for example in examples)
-        self._sequence_numbers = dict(zip(names, self.sequences, strict=True))
+        _, self.activities = number(example.reference.triplets for example in examples)
+        names, self.sequences = number(example.graph.sequence for example in examples)
+        self._sequence_numbers = {name: at for at, name in enumerate(names)}
         self._order = np.argsort(self.activities, kind="stable")
-        self._bounds = np.concatenate([[0], np.bincount(self.activities).cumsum()])
+        self._bounds = offsets_of(np.bincount(self.activities))
         self._embeddings = torch.empty(0)
 
     def refresh(self, embeddings: Tensor) -> None:
@@ -63,7 +58,7 @@ class ContrastiveSampler:
 
     def __init__(self, examples: Sequence[Example], bank: Bank) -> None:
         self._bank = bank
-        self._instruments = numbered(
+        _, self._instruments = number(
             frozenset(tool.name for tool in example.instruments) for example in examples
         )
         members: dict[int, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from surgscribe.captioning.neural.packing import Indices, Packing, count_up, indices, take
+from surgscribe.captioning.neural.packing import Indices, Packing, indices, take
+from surgscribe.scoring.arrays import spread
+from surgscribe.scoring.corpus import number
 
 START, END, UNKNOWN = range(3)
 
@@ -38,12 +39,10 @@ class Distinct(NamedTuple):
 
     @classmethod
     def of(cls, captions: Sequence[tuple[int, ...]], device: torch.device) -> "Distinct":
-        numbers = {caption: number for number, caption in enumerate(dict.fromkeys(captions))}
-        packing = Packing.of_lengths([len(caption) for caption in numbers], device)
-        rows = np.array([numbers[caption] for caption in captions])
-        lengths = packing.lengths[rows]
-        copies = np.repeat(packing.starts[rows], lengths) + count_up(lengths)
-        return cls(indices(list(chain(*numbers)), device), packing, copies)
+        distinct, rows = number(captions)
+        packing = Packing.of_lengths([len(caption) for caption in distinct], device)
+        _, copies = spread(packing.starts[rows], packing.lengths[rows])
+        return cls(indices(list(chain(*distinct)), device), packing, copies)
 
 
 class WordEmbedding(nn.Module):
