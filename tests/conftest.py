@@ -73,6 +73,27 @@ def cli(capsys):
 
 
 @pytest.fixture(scope="session")
+def _cluster(tmp_path_factory):
+    from tests.cluster import Cluster
+
+    plugin = Path(__file__).with_name("encoders") / "plugin.py"
+    with Cluster(
+        tmp_path_factory.mktemp("cluster"), {"SURGSCRIBE_PLUGINS": str(plugin)}
+    ) as started:
+        yield started
+
+
+@pytest.fixture
+def cluster(_cluster):
+    """A scheduler at `cluster.address`, and two worker processes of one thread each.
+
+    The workers know the encoders of `tests/encoders/plugin.py`.
+    """
+    _cluster.scale(2)
+    return _cluster
+
+
+@pytest.fixture(scope="session")
 def synthetic(tmp_path_factory):
     """Four short synthetic cases; the last is the test split."""
     from tests.scenes import procedure
@@ -83,3 +104,11 @@ def synthetic(tmp_path_factory):
 @pytest.fixture(scope="session")
 def endovis(real_data):
     return read_scenes(real_data / "endovis18")
+
+
+@pytest.fixture(scope="session")
+def film(tmp_path_factory):
+    """Drawn videos, a model with a detector that trained on them, and a new operation."""
+    from tests.films import Film
+
+    return Film(tmp_path_factory.mktemp("film"))

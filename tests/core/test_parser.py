@@ -150,3 +150,26 @@ def test_a_bad_vocabulary_is_refused_by_name(tmp_path, text, cause):
     (file := tmp_path / "mine.toml").write_text(text)
     with pytest.raises(SurgscribeError, match=rf"mine\.toml.*{cause}"):
         load_vocabulary(file)
+
+
+def test_a_caption_that_loops_states_its_triplet_a_few_times_and_is_all_read():
+    parser = TripletParser(load_vocabulary("cholect50"))
+    parsed = parser.parse("hook and " * 500 + "hook " + "cutting and " * 500 + "cutting liver")
+    assert (parsed.triplets, parsed.unread) == ({("hook", "cut", "liver")}, ())
+    assert len(parsed.statements) == 16
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("name = 1979-05-27", "quotation marks around `name`"),
+        (f"name = {'9' * 5000}", "not valid TOML"),
+        (f"instruments.b = ['{'b ' * 300}']", "limit of 500 characters"),
+    ],
+    ids=["date", "digits", "phrase"],
+)
+def test_odd_values_in_a_vocabulary_are_refused(tmp_path, line, cause):
+    roles = "instruments.a = ['a saw']\nactions.a = ['sawing']\ntargets.a = ['bone']\n"
+    (tmp_path / "a.toml").write_text(roles + line)
+    with pytest.raises(SurgscribeError, match=cause):
+        load_vocabulary(tmp_path / "a.toml")

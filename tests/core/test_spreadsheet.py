@@ -57,3 +57,11 @@ def test_a_single_column_of_words_is_not_split_at_spaces(sheet):
 def test_faults_name_their_place(sheet, text, message):
     with pytest.raises(SurgscribeError, match=message):
         sheet(text).integers("frame")
+
+
+def test_empty_columns_do_not_count_towards_the_limit(tmp_path):
+    (file := tmp_path / "a.csv").write_text(f"id,score{',' * 16382}\n1,2{',' * 16382}\n")
+    assert read_sheet(file, ["id"]).rows == [["1", "2"]]
+    file.write_text(f"id{',a' * 2000}\n1\n")
+    with pytest.raises(SurgscribeError, match="2001 columns, past the limit of 2000"):
+        read_sheet(file, ["id"])

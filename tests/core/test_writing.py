@@ -1,13 +1,23 @@
 import errno
+import json
+import multiprocessing
+import os
+import shutil
+import signal
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 
 import pytest
 
+from surgscribe.core import staging
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.writing import staged_file, staged_folder
+from surgscribe.core.writing import CONTENTS, check_folder, staged_file, staged_folder, write_text
+from tests.cluster import wait_until
 
 
-def fill_the_disk(staging):
-    with staging as staged:
+def fill_the_disk(writing):
+    with writing as staged:
         (staged / "marker" if staged.is_dir() else staged).write_text("new")
         raise OSError(errno.ENOSPC, "No space left on device")
 
@@ -15,9 +25,9 @@ def fill_the_disk(staging):
 def test_a_full_disk_leaves_the_old_file_and_folder_whole(tmp_path):
     with staged_folder(tmp_path) as staged:
         (staged / "marker").write_text("old")
-    for staging in (staged_file(tmp_path / "marker"), staged_folder(tmp_path)):
+    for writing in (staged_file(tmp_path / "marker"), staged_folder(tmp_path)):
         with pytest.raises(SurgscribeError, match="No space left"):
-            fill_the_disk(staging)
+            fill_the_disk(writing)
     assert [(file.name, file.read_text()) for file in tmp_path.glob("[!.]*")] == [("marker", "old")]
     assert not [*tmp_path.glob(".partial-*"), *tmp_path.parent.glob(".partial-*")]
 
@@ -31,3 +41,147 @@ def test_a_folder_with_the_users_own_files_is_never_replaced(tmp_path, was_a_res
     with pytest.raises(SurgscribeError, match=r"would delete thesis\.tex"):
         fill_the_disk(staged_folder(tmp_path))
     assert (tmp_path / "thesis.tex").read_text() == "mine"
+
+
+def write(path, text):
+    with staged_folder(path) as staged:
+        for name in ("a", "b"):
+            write_text(staged / name, text)
+
+
+def texts(folder):
+    return [(folder / name).read_text() for name in ("a", "b")]
+
+
+def names(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+@pytest.fixture(params=["one step", "two renames"])
+def file_system(request, monkeypatch):
+    if request.param == "two renames":
+        monkeypatch.setattr(staging, "_exchange", lambda *_: False)
+    return request.param
+
+
+def is_killed(work, at):
+    """Do `work` in a process that is killed at its `at`th change to the disk, if it has one."""
+    changes = count(1)
+
+    def die(event, _):
+        is_change = event in ("open", "os.rename", "os.remove", "os.rmdir", "os.mkdir")
+        if is_change and next(changes) == at:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    def watched():
+        sys.addaudithook(die)
+        work()
+
+    process = multiprocessing.get_context("fork").Process(target=watched)
+    process.start()
+    process.join()
+    assert process.exitcode in (0, -signal.SIGKILL)
+    return bool(process.exitcode)
+
+
+def test_a_kill_at_any_moment_loses_nothing_and_the_next_run_cleans_up(tmp_path, file_system):
+    out, seen = tmp_path / "out", set()
+    for moment in count(1):
+        write(out, "old")
+        assert names(tmp_path) == ["out"]
+        if not is_killed(lambda: write(out, "new"), moment):
+            break
+        if not out.exists():
+            (visible,) = tmp_path.glob("out*")
+            assert texts(visible) == ["old", "old"]
+            seen.add("set aside")
+        with pytest.raises(SurgscribeError, match="already exists"):
+            check_folder(out, force=False)
+        seen.add(" ".join(texts(out)))
+    assert seen - {"set aside"} == {"old old", "new new"}
+    if sys.platform == "linux":
+        assert ("set aside" in seen) == (file_system == "two renames")
+
+
+def test_leftovers_of_other_targets_go_but_work_in_progress_stays(tmp_path):
+    (tmp_path / ".partial-0123abcd-frames").mkdir()
+    (tmp_path / ".partial-0123abcd-frames" / "0.png").touch()
+    kept = [".partial-0123abcd-model.previous", ".partial-notes"]
+    for name in kept:
+        (tmp_path / name).touch()
+    with staged_file(tmp_path / "slow") as staged:
+        staged.write_text("slow")
+        staging._sweep.cache_clear()
+        write_text(tmp_path / "quick", "quick")
+    assert names(tmp_path) == [*kept, "quick", "slow"]
+
+
+def test_work_cleared_by_a_machine_that_saw_no_lock_is_not_published(tmp_path):
+    def cleared_midway():
+        with staged_folder(tmp_path / "out") as staged:
+            shutil.rmtree(tmp_path)
+            write_text(staged / "b", "only half")
+
+    with pytest.raises(SurgscribeError, match="file locks"):
+        cleared_midway()
+    assert names(tmp_path) == []
+
+
+def test_the_second_of_two_writers_does_not_replace_the_firsts_result(tmp_path, caplog):
+    caplog.set_level("INFO", "surgscribe")
+    with ThreadPoolExecutor(1) as pool, staged_folder(tmp_path / "out") as staged:
+        (staged / "a").write_text("first")
+        second = pool.submit(write, tmp_path / "out", "second")
+        wait_until(lambda: "Waiting for another process" in caplog.text)
+    assert "Another process has just written" in str(second.exception())
+    assert (tmp_path / "out/a").read_text() == "first"
+
+
+def test_writers_that_replace_one_folder_never_mix(tmp_path):
+    write(tmp_path / "out", "old")
+
+    def rewrite(text):
+        for _ in range(10):
+            write(tmp_path / "out", text)
+
+    context = multiprocessing.get_context("fork")
+    writers = [context.Process(target=rewrite, args=[text]) for text in "xyz"]
+    for writer in writers:
+        writer.start()
+    for writer in writers:
+        writer.join()
+    assert [writer.exitcode for writer in writers] == [0, 0, 0]
+    assert texts(tmp_path / "out") in (["x", "x"], ["y", "y"], ["z", "z"])
+    assert names(tmp_path) == ["out"]
+
+
+@pytest.mark.parametrize("target", ["video.mp4", "frames", "moved.mp4"])
+def test_a_link_is_written_and_replaced_without_touching_its_target(tmp_path, target, file_system):
+    (tmp_path / "frames").mkdir()
+    for file in ("video.mp4", "frames/0.png"):
+        (tmp_path / file).write_text("patient")
+    for _ in range(2):
+        with staged_folder(tmp_path / "out") as staged:
+            (staged / "link").symlink_to(tmp_path / target)
+        assert (tmp_path / "out/link").readlink() == tmp_path / target
+        assert json.loads((tmp_path / "out" / CONTENTS).read_text()) == ["link"]
+    write(tmp_path / "out", "no link")
+    assert names(tmp_path) == ["frames", "out", "video.mp4"]
+    assert (tmp_path / "frames/0.png").read_text() == "patient"
+
+    (tmp_path / "out/mine").symlink_to(tmp_path / target)
+    with pytest.raises(SurgscribeError, match="would delete mine"):
+        write(tmp_path / "out", "again")
+
+
+def test_a_pipe_is_not_replaced_by_a_file(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with pytest.raises(SurgscribeError, match="a device or a pipe"):
+        write_text(pipe, "text")
+    assert pipe.is_fifo()
+
+
+def test_the_longest_name_can_be_written(tmp_path, file_system):
+    for text in ("old", "new"):
+        write(tmp_path / ("é" * 127), text)
+    assert texts(tmp_path / ("é" * 127)) == ["new", "new"]

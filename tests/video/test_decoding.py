@@ -115,6 +115,17 @@ def test_joined_streams_run_on_one_clock(tmp_path, second_clock):
     assert numbers(Video(first).sample()) == [0, 25, 50, 75]
 
 
+def test_a_full_decode_of_a_stream_joined_midway_starts_at_its_first_keyframe(
+    tmp_path, monkeypatch, caplog
+):
+    path = write_video(tmp_path / "joined.ts", 100)
+    content = path.read_bytes()
+    path.write_bytes(content[len(content) // 188 // 8 * 188 :])  # Within the first group.
+    monkeypatch.setattr(decoding, "decode_needed", lambda *_: iter(()))
+    assert numbers(Video(path).sample()) == [25, 50, 75]
+    assert "damaged" not in caplog.text
+
+
 def test_frames_that_an_edit_list_hides_are_not_shown(tmp_path):
     path = write_video(tmp_path / "trimmed.mp4", times=[(n - 10) / 25 for n in range(100)])
     assert len(decode_all(path)) == 90

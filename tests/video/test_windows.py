@@ -54,3 +54,19 @@ def test_an_anchor_without_a_frame_is_refused(anchor, end):
 def test_impossible_windows_are_refused(length, spacing):
     with pytest.raises(SurgscribeError):
         window([0], 0, length, spacing)
+
+
+@given(
+    seconds=st.sets(st.integers(0, 40), min_size=1),
+    length=st.integers(1, 17),
+    spacing=st.sampled_from([1, 0.1]),
+)
+def test_a_window_walks_out_from_its_anchor_until_a_gap(seconds, length, spacing):
+    def reached(second, steps):
+        step = np.sign(steps)
+        return reached(second + step, steps - step) if step and second + step in seconds else second
+
+    ordered = np.array(sorted(seconds))
+    numbers = FrameTimes("", ordered * spacing).windows(ordered * spacing, length, spacing)
+    offsets = np.arange(length) - length // 2
+    assert ordered[numbers].tolist() == [[reached(at, n) for n in offsets] for at in ordered]

@@ -31,3 +31,7 @@ def look_up(registry: Mapping[str, T], name: str, kind: str) -> T:
     if name not in registry:
         raise SurgscribeError(f"Unknown {kind} {name!r}. {suggest(name, registry)}")
     return registry[name]
+
+
+def cannot_read(path: object, error: OSError) -> SurgscribeError:
+    return SurgscribeError(f"Cannot read {path}: {error.strerror}.")

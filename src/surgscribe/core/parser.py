@@ -6,7 +6,7 @@ regular expression over those letters.
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -36,6 +36,7 @@ _FUNCTION_PHRASES = {
     ],
 }
 _UNKNOWN = "?"
+_MOST_REPEATS = 4
 
 # A phrase with several roles ("clip", "ultrasound probe") has the digit of their bit mask.
 _I, _A, _T = "[1357]", "[2367]", "[4567]"
@@ -139,7 +140,7 @@ class TripletParser:
         tags = "".join(phrase.tag for phrase in phrases)
 
         def part(match: re.Match[str], group: str | int) -> list[_Phrase]:
-            return [phrase for phrase in phrases[slice(*match.span(group))] if phrase.names]
+            return _few_of_each(phrases[slice(*match.span(group))])
 
         statements: list[Statement] = []
         read: set[Span] = set()
@@ -152,13 +153,15 @@ class TripletParser:
                 at = match.end()
             elif match := _SUBJECTS.match(tags, at):
                 denied, subjects, at = tags[at - 1 : at] == "!", part(match, 0), match.end()
+                if not denied and _PREDICATE.match(tags, at):
+                    read.update(phrase.span for phrase in phrases[match.start() : at])
                 while not denied and (match := _PREDICATE.match(tags, at)):
                     statements += self._statements(
                         subjects, part(match, "actions"), part(match, "targets")
                     )
                     agents = part(match, "agents")
                     statements += self._control(agents, subjects)
-                    read.update(phrase.span for phrase in (*subjects, *phrases[at : match.end()]))
+                    read.update(phrase.span for phrase in phrases[at : match.end()])
                     if self.vocabulary.controlling is None:
                         read.difference_update(agent.span for agent in agents)
                     at = match.end()
@@ -203,12 +206,28 @@ def _key(phrase: str) -> tuple[str, ...]:
     return tuple(word for word, _ in _words(phrase))
 
 
+def _few_of_each(phrases: list[_Phrase]) -> list[_Phrase]:
+    """A model caught in a loop repeats a name, and each repeat would multiply the statements."""
+    named = [phrase for phrase in phrases if phrase.names]
+    if len(named) <= _MOST_REPEATS:
+        return named
+    seen: Counter[str] = Counter()
+    kept = []
+    for phrase in named:
+        seen[key := str(phrase.names)] += 1
+        if seen[key] <= _MOST_REPEATS:
+            kept.append(phrase)
+    return kept
+
+
 def _counts(phrases: list[_Phrase], at: int) -> bool:
     """Whether the grammar sees this phrase.
 
     It skips unknown words ("gently"), unless they stand where a new subject or the end of a clause
     would: the verb that follows is then not the last known instrument's.
     """
+    if at > 0 and phrases[at - 1].tag == phrases[at].tag == "&":
+        return False  # One is as good as many, and keeps the matching linear.
     after_clause = at > 0 and phrases[at - 1].tag in "&4567"
     before_clause = at + 1 < len(phrases) and phrases[at + 1].tag == "&"
     return phrases[at].tag != _UNKNOWN or after_clause or before_clause

@@ -1,15 +1,26 @@
-"""Read users' text and JSON files, with errors that name the file."""
+"""Read users' text, JSON and TOML files, with errors that name the file."""
 
 import json
+import logging
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.errors import SurgscribeError, cannot_read, name_some
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+logger = logging.getLogger(__name__)
+
+Document = TypeVar("Document", bound="BaseModel")
 
 MAX_TEXT_BYTES = 1 << 30
+_COPY = re.compile(
+    r"(\D*\d.*?)(?:(?: -)? copy(?: \d+| \(\d+\))?| ?\((?:\d+|copy)\))", re.IGNORECASE
+)
 
 
 def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
@@ -22,16 +33,20 @@ def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
             )
         return path.read_bytes()
     except OSError as error:
-        raise SurgscribeError(f"Cannot read {path}: {error.strerror}.") from error
+        raise cannot_read(path, error) from error
 
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     """Read UTF-8 text, with or without a byte-order mark."""
+    return decode(read_bytes(path, limit), path)
+
+
+def decode(content: bytes, source: object) -> str:
     try:
-        return read_bytes(path, limit).decode("utf-8-sig")
+        return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise SurgscribeError(
-            f"{path} is not UTF-8 text (at byte {error.start}). Save it as UTF-8."
+            f"{source} is not UTF-8 text (at byte {error.start}). Save it as UTF-8."
         ) from error
 
 
@@ -62,12 +77,41 @@ def read_json_lines(path: Path) -> Iterator[tuple[int, Any]]:
             yield number, parse_json(line, f"{path}, line {number},")
 
 
+def read_document(path: Path, model: type[Document], kind: str, remedy: str) -> Document:
+    """Read a JSON file that surgscribe wrote. `kind` is such as "a probe"."""
+    from pydantic import ValidationError
+
+    try:
+        return model.model_validate_json(read_text(path))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        where = ".".join(map(str, fault["loc"])) or "its content"
+        raise SurgscribeError(
+            f"{path} is not {kind} of this version ({where}: {fault['msg']}). {remedy}"
+        ) from error
+
+
+def read_toml(path: Path, limit: int = MAX_TEXT_BYTES) -> dict[str, Any]:
+    import tomllib
+
+    text = read_text(path, limit)
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:  # A huge integer gives a plain ValueError.
+        raise SurgscribeError(f"{path} is not valid TOML: {error}. Repair it.") from error
+
+
 def path_inside(root: Path, relative: str, source: object) -> Path:
     """Resolve a path written in an annotation, which must not lead out of its data set.
 
     Links that the user made on disk are followed: only the annotation's text is checked.
     """
     normal = Path(os.path.normpath(relative.replace("\\", "/")))
+    encoded = relative.encode(errors="replace")
+    if b"\0" in encoded or len(encoded) > 2048 or re.search(rb"[^/\\]{256}", encoded):
+        raise SurgscribeError(
+            f"{source} has {relative!r:.60}, which no file can be named. Correct it."
+        )
     if normal.anchor or normal.parts[:1] == ("..",):
         raise SurgscribeError(
             f"{source} names {relative!r}, which is outside {root}. "
@@ -76,7 +120,21 @@ def path_inside(root: Path, relative: str, source: object) -> Path:
     return root / normal
 
 
-def natural_order(name: object) -> list[tuple[int, str]]:
-    """Sort key that puts `seq_2` before `seq_10`."""
-    parts = re.findall(r"(\d+)|(\D+)", str(name))
-    return [(int(digits), "") if digits else (-1, text) for digits, text in parts]
+def is_stray(name: str) -> bool:
+    """Hidden files, and what Office, archivers and file servers leave in a folder."""
+    return name.startswith((".", "~$")) or name in ("__MACOSX", "@eaDir")
+
+
+def without_copies(paths: list[Path]) -> list[Path]:
+    """Leave out `000016 (1).png` and its like, where `000016.png` is there too."""
+    known = set(paths)
+    copies = [
+        path
+        for path in paths
+        if (match := _COPY.fullmatch(path.stem)) and path.with_stem(match[1]) in known
+    ]
+    if copies:
+        names = name_some(copy.name for copy in copies)
+        logger.warning("%s: left out the copies %s.", copies[0].parent, names)
+    known.difference_update(copies)
+    return [path for path in paths if path in known]

@@ -17,6 +17,9 @@ class Triplet(NamedTuple):
     target: str
 
 
+Facts = frozenset[Triplet]
+
+
 class Box(NamedTuple):
     """A rectangle in fractions of the image's width and height."""
 
@@ -42,8 +45,15 @@ class Box(NamedTuple):
         down = min(self.bottom, other.bottom) - max(self.top, other.top)
         return max(across, 0.0) * max(down, 0.0)
 
+    def overlap(self, other: "Box") -> float:
+        """Intersection over union."""
+        shared = self.shared_area(other)
+        return shared / max(self.area + other.area - shared, 1e-9)
+
     def clipped(self) -> "Box":
         """The part that is inside the image."""
+        if min(self) >= 0 and max(self) <= 1:
+            return self
         return Box(*(min(max(side, 0.0), 1.0) for side in self))
 
     def joined(self, other: "Box") -> "Box":
@@ -90,6 +100,21 @@ class Scene:
     image: Path | None = None
     features: Path | None = None
     """A released feature file: `*_node_features.npy` or HDF5."""
+    video: Path | None = None
+    """Stands in for an image: the picture is this file's frame at `time`."""
+    phase: str | None = None
+
+    @property
+    def has_picture(self) -> bool:
+        return bool(self.image or self.video)
+
+
+class Detection(NamedTuple):
+    """An instrument as a detector reports it."""
+
+    name: str
+    box: Box
+    score: float = 1.0
 
 
 def facts_of(instruments: Iterable[Instrument]) -> list[Triplet]:

@@ -3,20 +3,21 @@
 import csv
 import io
 import math
-import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
 from surgscribe.core.errors import SurgscribeError, name_some
+from surgscribe.core.names import squeezed
+from surgscribe.core.numerals import THOUSANDS, number_in
 from surgscribe.core.reading import read_text
 
 # In order of trust: where a comma and another separator both occur, the comma is a decimal mark.
 SEPARATORS = "\t;|, "
+MAX_COLUMNS = 2000
 _ROWS_SEARCHED = 30
-_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 Row = list[str]
 
@@ -36,10 +37,14 @@ class Sheet:
     def width(self) -> int:
         return len(self.header or (self.rows[0] if self.rows else []))
 
+    @cached_property
+    def _keys(self) -> Row:
+        return list(map(squeezed, self.header))
+
     def find(self, *names: str) -> int | None:
         """The position of the first of `names` that the header has."""
-        keys = [column_key(name) for name in self.header]
-        for key in map(column_key, names):
+        keys = self._keys
+        for key in map(squeezed, names):
             if keys.count(key) > 1:
                 raise SurgscribeError(f"{self.path} has two columns named {key!r}. Rename one.")
             if key in keys:
@@ -57,7 +62,7 @@ class Sheet:
     def numbers(self, column: int | str) -> list[float]:
         """A column of finite numbers, written with a decimal point or a decimal comma."""
         texts = self.texts(column)
-        values = list(map(_number, texts))
+        values = list(map(number_in, texts))
         if not all(map(math.isfinite, values)):
             row = next(row for row, value in enumerate(values) if not math.isfinite(value))
             raise self.error(row, f"{texts[row]!r} is not a number. Correct it.")
@@ -71,19 +76,13 @@ class Sheet:
         except ValueError:
             values = self.numbers(column)
         for row, (text, value) in enumerate(zip(texts, values, strict=True)):
-            if not value.is_integer() or _THOUSANDS.fullmatch(text):
+            if not value.is_integer() or THOUSANDS.fullmatch(text):
                 raise self.error(row, f"{text!r} is not a whole number. Write digits only.")
         return list(map(int, values))
 
     def error(self, row: int, message: str) -> SurgscribeError:
         """An error that names the file and the line of a row."""
         return SurgscribeError(f"{self.path}, line {self.lines[row]}: {message}")
-
-
-@lru_cache(maxsize=1024)
-def column_key(name: str) -> str:
-    """What is left of a column's name when case, spaces and punctuation are ignored."""
-    return re.sub(r"[\W_]+", "", name).casefold()
 
 
 def read_sheet(path: Path, names: Collection[str] = ()) -> Sheet:
@@ -94,7 +93,7 @@ def read_sheet(path: Path, names: Collection[str] = ()) -> Sheet:
     one does; a full row just above that is the header.
     """
     text = read_text(path)
-    keys = set(map(column_key, names))
+    keys = set(map(squeezed, names))
     layouts = [_layout(text, separator, keys) for separator in SEPARATORS]
     _, separator, start, has_header = max(layouts, key=lambda layout: layout[0])
     lines: list[int] = []
@@ -133,13 +132,13 @@ def _layout(text: str, separator: str, keys: set[str]) -> tuple[tuple[int, ...],
         pass  # The rows so far are enough to judge by; reading the whole file reports the fault.
     if not rows:
         return (0, False), separator, 0, False
-    named = [len(keys.intersection(map(column_key, row))) for row in rows]
+    named = [len(keys.intersection(map(squeezed, row))) for row in rows]
     start = named.index(max(named))
     # Spaces also separate the words of a title or a caption, which must not pass for a header.
     is_prose = separator == " " and len({len(list(filter(None, row))) for row in rows[start:]}) > 1
     if max(named) and not is_prose:
         return (max(named), len(rows[start]) > 1 and separator != " "), separator, start, True
-    start = next((at for at, row in enumerate(rows) if math.isfinite(_number(row[0]))), 0)
+    start = next((at for at, row in enumerate(rows) if math.isfinite(number_in(row[0]))), 0)
     filled = [len(list(filter(None, row))) for row in rows]
     has_header = start > 0 and filled[start - 1] >= max(filled[start], 2)
     return (0, filled[start] > 1), separator, start - has_header, has_header
@@ -150,8 +149,12 @@ def _make_rectangular(rows: list[Row], has_header: bool, lines: list[int], path:
     if not rows:
         return
     width = len(rows[0])
-    while not rows[0][width - 1] and not any(any(row[width - 1 : width]) for row in rows):
-        width -= 1
+    if not rows[0][-1]:
+        width = 1 + max(at for row in rows for at, cell in enumerate(row[:width]) if cell)
+    if width > MAX_COLUMNS:
+        raise SurgscribeError(
+            f"{path} has {width} columns, past the limit of {MAX_COLUMNS}. Give each entry a row."
+        )
     for line, row in zip(lines, rows, strict=True):
         if len(row) != width:
             if any(row[width:]):
@@ -161,13 +164,6 @@ def _make_rectangular(rows: list[Row], has_header: bool, lines: list[int], path:
                     "Put quotation marks around any cell that holds the separator."
                 )
             row[:] = row[:width] + [""] * (width - len(row))
-    while not any(row[0] for row in rows):
+    if margin := next(at for at in range(width) if any(row[at] for row in rows)):
         for row in rows:
-            del row[0]
-
-
-def _number(text: str) -> float:
-    try:
-        return float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
-    except ValueError:
-        return math.nan
+            del row[:margin]

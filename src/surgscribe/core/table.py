@@ -8,13 +8,13 @@ import html
 import io
 import json
 import math
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from surgscribe.core.errors import SurgscribeError, name_some
+from surgscribe.core.escaping import escape_formula, escape_latex, escape_markdown, printable
 from surgscribe.core.writing import refuse_overwrite, write_text
 
 FORMAT_VERSION = 1
@@ -88,7 +88,7 @@ class Table:
         if self.signature:
             columns.append(["signature", *[self.signature] * len(self.rows)])
         text = io.StringIO()
-        csv.writer(text).writerows(map(_no_formula, row) for row in zip(*columns, strict=True))
+        csv.writer(text).writerows(map(escape_formula, row) for row in zip(*columns, strict=True))
         return text.getvalue()
 
     def to_markdown(self) -> str:
@@ -185,6 +185,9 @@ _WRITERS: dict[str, Callable[[Sequence[Table]], str]] = {
 }
 
 
+TABLE_SUFFIXES = tuple(_WRITERS)
+
+
 def check_table_path(path: Path, force: bool = False) -> None:
     """Stop before the work if its table could not be saved at `path`."""
     if path.suffix.lower() not in _WRITERS:
@@ -209,11 +212,6 @@ def show_tables(tables: Sequence[Table]) -> str:
         str(replace(table, signature=None) if table.signature == signature else table)
         for table, signature in zip(tables, following, strict=False)
     )
-
-
-def printable(text: str) -> str:
-    """Text on one line, without the control characters that a terminal would obey."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]+", " ", text)
 
 
 def _plain(cell: Cell) -> Any:
@@ -243,35 +241,3 @@ def _width(text: str) -> int:
     from rich.cells import cell_len
 
     return cell_len(text)
-
-
-def _no_formula(cell: object) -> object:
-    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if is_formula else cell
-
-
-def escape_markdown(text: str) -> str:
-    # An underscore inside a word is not markup, and names such as `seq_1` read better bare.
-    markup = r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+](?= )|(?<=^\d)[.)](?= )"
-    return re.sub(markup, r"\\\g<0>", printable(text))
-
-
-_LATEX = str.maketrans(
-    {sign: f"\\{sign}" for sign in "&%$#_{}"}
-    | {sign: f"{{{sign}}}" for sign in "[]*"}  # After `\\`, these would be its argument.
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "±": r"$\pm$",
-        "↓": r"$\downarrow$",
-        "↑": r"$\uparrow$",
-    }
-)
-
-
-def escape_latex(text: str) -> str:
-    return printable(text).translate(_LATEX)

@@ -1,21 +1,20 @@
 """A procedure's instruments, actions and targets, and the words for them."""
 
-import re
-import tomllib
-import unicodedata
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from surgscribe.core.errors import SurgscribeError, suggest
-from surgscribe.core.reading import read_text
-from surgscribe.core.scene import UNSPECIFIED, Triplet
+from surgscribe.core.names import plain
+from surgscribe.core.reading import read_toml
+from surgscribe.core.scene import UNSPECIFIED, Instrument, Triplet
 
 Role = Literal["instruments", "actions", "targets"]
 ROLES: tuple[Role, ...] = ("instruments", "actions", "targets")
 BUILT_IN = ("endovis18", "tors", "cholect50", "demo")
+MAX_PHRASE_CHARACTERS = 500
 NOTHING_ACTIVE = "No instrument is active"
 
 Phrases = Mapping[str, list[str]]
@@ -48,6 +47,17 @@ class Vocabulary:
                     'such as hook = ["a hook", "monopolar hook"].'
                 )
         vocabulary = cls(**table)
+        if not isinstance(vocabulary.name, str) or not isinstance(
+            vocabulary.controlling, str | None
+        ):
+            raise SurgscribeError(f"{source}: put quotation marks around `name` and `controlling`.")
+        for role in ROLES:
+            for name, phrases in table[role].items():
+                if max(map(len, [name, *phrases])) > MAX_PHRASE_CHARACTERS:
+                    raise SurgscribeError(
+                        f"{source} has a phrase for {name!r:.40} past the limit of "
+                        f"{MAX_PHRASE_CHARACTERS} characters. Shorten it."
+                    )
         if not _is_phrases(vocabulary.only_on):
             raise SurgscribeError(f"{source}: [only_on] must give each action a list of targets.")
         for action, targets in vocabulary.only_on.items():
@@ -55,17 +65,29 @@ class Vocabulary:
             for target in targets:
                 _require(target, vocabulary.targets, source)
         if vocabulary.controlling is not None:
-            _require(str(vocabulary.controlling), vocabulary.actions, source)
+            _require(vocabulary.controlling, vocabulary.actions, source)
         return vocabulary
+
+    def knows(self, role: Role, name: str) -> bool:
+        return plain(name) in self._classes[role]
 
     def resolve(self, role: Role, name: str, source: object) -> str:
         """The class that an annotation names, whatever its letter case and separators."""
-        if (found := self._classes[role].get(_plain(name))) is None:
+        if (found := self._classes[role].get(plain(name))) is None:
             raise SurgscribeError(
                 f"{source} has the unknown {role[:-1]} {name!r}. "
                 f"{suggest(name, getattr(self, role))} Or add it to a vocabulary file."
             )
         return found
+
+    def respell(self, tool: Instrument, source: object) -> Instrument:
+        """An instrument with each of its names resolved."""
+        return replace(
+            tool,
+            name=self.resolve("instruments", tool.name, source),
+            action=tool.action and self.resolve("actions", tool.action, source),
+            target=tool.target and self.resolve("targets", tool.target, source),
+        )
 
     @property
     def is_built_in(self) -> bool:
@@ -86,11 +108,7 @@ class Vocabulary:
         """With the phrases of `spare` for each used name that it lacks."""
         added: dict[str, Any] = {
             role: dict(getattr(self, role))
-            | {
-                n: getattr(spare, role)[n]
-                for n in used[role]
-                if _plain(n) not in self._classes[role]
-            }
+            | {n: getattr(spare, role)[n] for n in used[role] if not self.knows(role, n)}
             for role in ROLES
         }
         return replace(self, **added)
@@ -113,7 +131,7 @@ class Vocabulary:
 
     @cached_property
     def _classes(self) -> dict[Role, dict[str, str]]:
-        return {role: {_plain(name): name for name in getattr(self, role)} for role in ROLES}
+        return {role: {plain(name): name for name in getattr(self, role)} for role in ROLES}
 
 
 def built_in_file(name: str) -> Path:
@@ -129,55 +147,12 @@ def load_vocabulary(name_or_path: str | Path) -> Vocabulary:
         raise SurgscribeError(
             f"{path} is neither a vocabulary file nor built in. {suggest(str(path), BUILT_IN)}"
         )
-    try:
-        table = tomllib.loads(read_text(path, limit=1 << 22))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise SurgscribeError(f"{path} is not valid TOML: {error}. Repair it.") from error
+    table = read_toml(path, limit=1 << 22)
     return Vocabulary.from_table({"name": path.stem, **table}, path)
-
-
-def vocabulary_of_names(
-    instruments: Collection[str],
-    actions: Collection[str],
-    targets: Collection[str],
-    tissues: Collection[str],
-) -> Vocabulary:
-    """For data that brings none: a built-in one with all its names, else the names themselves."""
-    used = dict(zip(ROLES, (instruments, actions, targets), strict=True))
-    for built_in in map(load_vocabulary, BUILT_IN):
-        if all(_plain(name) in built_in._classes[role] for role in ROLES for name in used[role]):
-            return built_in
-
-    def phrases(names: Iterable[str], word: Callable[[str], str]) -> Phrases:
-        spellings = {_plain(name): name for name in sorted(names, reverse=True)}
-        return {spellings[plain]: [word(plain)] for plain in sorted(spellings)}
-
-    return Vocabulary(
-        "class-names",
-        phrases(instruments, "the {}".format),
-        phrases(actions, _participle),
-        phrases([*targets, *tissues], "the {}".format),
-    )
-
-
-def _participle(verb: str) -> str:
-    """English's regular rule. Anything else needs a vocabulary file."""
-    if verb.endswith("ing") or " " in verb:
-        return verb
-    if re.fullmatch("[^aeiou]*[aeiou][^aeiouwxy]", verb):
-        return f"{verb}{verb[-1]}ing"
-    for ending, stem in (("ie", "y"), ("ization", "iz"), ("suction", "suction")):
-        if verb.endswith(ending):
-            return f"{verb.removesuffix(ending)}{stem}ing"
-    return re.sub("(?<=[^e])e$|(?<=ct)ion$|(?<=at)ion$", "", verb) + "ing"
 
 
 def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
 
 
 def _is_phrases(table: object) -> bool:

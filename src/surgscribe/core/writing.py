@@ -2,14 +2,13 @@
 
 import json
 import os
-import secrets
-import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.reading import read_json
+from surgscribe.core.staging import PARTIAL, recover, staging, swap_in
 
 CONTENTS = ".surgscribe.json"
 _LEFT_BY_FILE_BROWSERS = (".DS_Store", "Thumbs.db")
@@ -17,17 +16,18 @@ _LEFT_BY_FILE_BROWSERS = (".DS_Store", "Thumbs.db")
 
 def refuse_overwrite(path: Path, force: bool) -> None:
     """Stop before work whose result would replace something. An empty folder is free to use."""
-    taken = any(path.iterdir()) if path.is_dir() else path.exists()
-    if taken and not force:
+    recover(path.resolve())
+    if _is_taken(path) and not force:
         raise SurgscribeError(f"{path} already exists. Choose another name, or pass --force.")
 
 
 @contextmanager
 def staged_file(path: Path) -> Iterator[Path]:
     """Yield a temporary path that replaces `path` when the block ends without an error."""
-    if path.is_dir():
-        raise SurgscribeError(f"{path} is a folder. Give the name of a file.")
-    with _staging(path) as staged:
+    if path.exists() and not path.is_file():
+        kind = "a folder" if path.is_dir() else "a device or a pipe"
+        raise SurgscribeError(f"{path} is {kind}. Give the name of a file.")
+    with staging(path) as staged:
         yield staged
         _flush(staged)
         staged.replace(path)
@@ -38,10 +38,17 @@ def staged_folder(path: Path) -> Iterator[Path]:
     """Yield a temporary folder that replaces `path` when the block ends without an error.
 
     The folder gets a list of its files, so that replacing it never deletes one of the user's own.
+    A symbolic link counts as a file, and what it points to is never touched.
     """
     refuse_foreign_folder(path)
     path = path.resolve()
-    with _staging(path) as staged:
+    was_taken = _is_taken(path)
+    with staging(path) as staged:
+        if _is_taken(path) and not was_taken:
+            raise SurgscribeError(
+                f"Another process has just written {path}. "
+                "Choose another name, or run this again with --force."
+            )
         staged.mkdir()
         yield staged
         written = sorted(_files(staged))
@@ -49,11 +56,7 @@ def staged_folder(path: Path) -> Iterator[Path]:
         for name in (*written, CONTENTS):
             _flush(staged / name)
         refuse_foreign_folder(path)
-        previous = staged.with_name(f"{staged.name}.previous")
-        if path.exists():
-            path.rename(previous)
-        staged.rename(path)
-        shutil.rmtree(previous, ignore_errors=True)
+        swap_in(staged, path)
 
 
 def check_folder(path: Path, force: bool) -> None:
@@ -62,10 +65,18 @@ def check_folder(path: Path, force: bool) -> None:
     refuse_overwrite(path, force)
 
 
+def is_whole(folder: Path) -> bool:
+    """Whether a folder still holds all the files that were written into it."""
+    return bool(listed := files_written(folder)) and _files(folder).issuperset(listed)
+
+
 def refuse_foreign_folder(path: Path) -> None:
     """Stop if `path` holds something that surgscribe did not write."""
-    ours = read_json(path / CONTENTS) if (path / CONTENTS).is_file() else ()
-    if foreign := {path.name} if path.is_file() else _files(path).difference(ours):
+    if path.exists() and not path.is_dir():
+        foreign = {path.name}
+    else:
+        foreign = _files(path).difference(files_written(path))
+    if foreign:
         raise SurgscribeError(
             f"{path} is not an earlier result alone, and replacing it would delete "
             f"{name_some(sorted(foreign), most=3)}. Choose another name, or move those away."
@@ -77,27 +88,33 @@ def write_text(path: Path, text: str) -> None:
         staged.write_text(text, encoding="utf-8", newline="")
 
 
-@contextmanager
-def _staging(path: Path) -> Iterator[Path]:
-    # The name ends like the target's, for libraries that choose a format by suffix.
-    staged = path.with_name(f".partial-{secrets.token_hex(4)}-{path.name}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield staged
-    except OSError as error:
-        raise SurgscribeError(f"Cannot write {path}: {error.strerror or error}.") from error
-    finally:
-        if staged.is_dir():
-            shutil.rmtree(staged)
-        elif staged.exists():
-            staged.unlink()
+def _is_taken(path: Path) -> bool:
+    if path.is_dir():
+        return not all(PARTIAL.fullmatch(entry.name) for entry in path.iterdir())
+    return path.exists()
+
+
+def files_written(folder: Path) -> list[str]:
+    """Without a sound list, every file may be the user's."""
+    with suppress(SurgscribeError):
+        if isinstance(names := read_json(folder / CONTENTS), list):
+            return [str(name) for name in names]
+    return []
 
 
 def _files(folder: Path) -> set[str]:
-    names = (file.relative_to(folder) for file in folder.rglob("*") if not file.is_dir())
-    return {n.as_posix() for n in names if n.name not in (CONTENTS, *_LEFT_BY_FILE_BROWSERS)}
+    found = set()
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if not PARTIAL.fullmatch(name)]
+        links = [name for name in folders if Path(parent, name).is_symlink()]
+        inside = Path(parent).relative_to(folder)
+        for name in (*files, *links):
+            if name not in (CONTENTS, *_LEFT_BY_FILE_BROWSERS) and not PARTIAL.fullmatch(name):
+                found.add((inside / name).as_posix())
+    return found
 
 
 def _flush(path: Path) -> None:
-    with path.open("rb+") as file:
-        os.fsync(file.fileno())
+    if not path.is_symlink():
+        with path.open("rb+") as file:
+            os.fsync(file.fileno())

@@ -25,6 +25,11 @@ def spread(starts: Ints, lengths: Ints) -> tuple[Ints, Ints]:
     return owners, np.arange(len(owners)) + shifts[owners]
 
 
+def count_up(lengths: Ints) -> Ints:
+    """0, 1, ... for each length in turn."""
+    return spread(np.zeros_like(lengths), lengths)[1]
+
+
 def items_of(offsets: Ints, rows: Ints) -> tuple[Ints, Ints]:
     """Gather rows. Return, for each item, its row's position in `rows` and its own index."""
     starts = offsets[rows].astype(np.int64)
@@ -81,3 +86,8 @@ def ratio(top: ArrayLike, bottom: ArrayLike, otherwise: float = np.nan) -> Float
     result = np.full(np.broadcast(top, bottom).shape, otherwise, float)
     np.divide(top, bottom, out=result, where=np.not_equal(bottom, 0))
     return result
+
+
+def mean_of_defined(values: Floats, axis: int) -> Floats:
+    """Leaves out NaN, without NumPy's warning where there is nothing else."""
+    return ratio(np.nansum(values, axis=axis), np.sum(~np.isnan(values), axis=axis))

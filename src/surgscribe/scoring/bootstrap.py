@@ -137,9 +137,6 @@ def videos_needed(comparisons: int = 1) -> int:
     return math.floor(math.log2(max(comparisons, 1) / ALPHA)) + 2
 
 
-ENOUGH_VIDEOS = videos_needed()
-
-
 def holm(p_values: Sequence[float]) -> list[float]:
     """Holm's step-down adjustment. A NaN stays one, and does not count as a test."""
     values = np.array(p_values, float)

@@ -7,12 +7,10 @@ from functools import cache
 import numpy as np
 
 from surgscribe.core.parser import Parsed, TripletParser
-from surgscribe.core.scene import Triplet
+from surgscribe.core.scene import Facts, Triplet
 from surgscribe.core.vocabulary import BUILT_IN, load_vocabulary
 from surgscribe.scoring.arrays import Floats, ratio
 from surgscribe.scoring.counts import Counts
-
-Facts = frozenset[Triplet]
 
 
 def count_facts(
@@ -24,7 +22,7 @@ def count_facts(
     rows = []
     for frame, (prediction, choices) in enumerate(zip(predictions, references, strict=True)):
         stated = prediction.triplets
-        truth = max((choice.triplets for choice in choices), key=lambda one: _f1(stated, one))
+        truth = max((choice.triplets for choice in choices), key=lambda one: set_f1(stated, one))
         errors = Counter(_error(triplet, truth) for triplet in stated - truth)
         mentions = prediction.mentions if instruments is not None else ()
         absent = instruments and sum(name not in instruments[frame] for name in mentions)
@@ -59,7 +57,7 @@ def _built_in_parser(name: str) -> TripletParser:
     return TripletParser(load_vocabulary(name))
 
 
-def _f1(stated: Facts, truth: Facts) -> float:
+def set_f1(stated: Facts, truth: Facts) -> float:
     return 1.0 if stated == truth else 2 * len(stated & truth) / (len(stated) + len(truth))
 
 

@@ -37,6 +37,8 @@ class Video:
         self.duration = index.end
         """Seconds of video that the file really holds."""
         self.frame_times = FrameTimes(str(path), index.starts, index.end)
+        self.problem = index.problem
+        """What was amiss on opening it, in words that follow the file's name."""
         self.warning: str | None = None
         """Says how far the file was read, if it is cut off or has proved damaged."""
         if index.problem:

@@ -7,7 +7,8 @@ from PIL import Image, ImageOps
 
 from surgscribe.core.errors import SurgscribeError
 
-IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
+IMAGE_SUFFIXES = (".png", ".bmp", ".tif", ".tiff", ".webp", ".jpg", ".jpeg")
+"""Lossless first: where a frame was saved twice, the earlier kind is read."""
 MAX_PIXELS = 1 << 26
 # Named, because some of Pillow's other formats start outside programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
@@ -23,9 +24,7 @@ def open_image(path: Path) -> Image.Image:
             ImageOps.exif_transpose(image, in_place=True)
             return to_rgb(image)
     except Image.DecompressionBombError as error:
-        raise SurgscribeError(
-            f"{path} is past the limit of {MAX_PIXELS >> 20} megapixels. Scale it down."
-        ) from error
+        raise too_many_pixels(path) from error
     except (OSError, SyntaxError, ValueError) as error:
         if reason := getattr(error, "strerror", None):
             raise SurgscribeError(f"Cannot read {path}: {reason}.") from error
@@ -33,6 +32,11 @@ def open_image(path: Path) -> Image.Image:
             f"{path} cannot be read as a JPEG, PNG, BMP, TIFF or WebP image ({error}). "
             "Copy or export it again."
         ) from error
+
+
+def too_many_pixels(path: Path) -> SurgscribeError:
+    limit = MAX_PIXELS >> 20
+    return SurgscribeError(f"{path} is past the limit of {limit} megapixels. Scale it down.")
 
 
 def to_rgb(image: Image.Image) -> Image.Image:

@@ -13,8 +13,8 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
-from surgscribe.core.errors import SurgscribeError
-from surgscribe.video.images import MAX_PIXELS
+from surgscribe.core.errors import SurgscribeError, cannot_read
+from surgscribe.video.images import MAX_PIXELS, too_many_pixels
 from surgscribe.video.windows import Seconds, longest_hold
 
 # Playlists and the like are left out: they make FFmpeg open other files or the network.
@@ -63,7 +63,7 @@ def open_stream(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
             metadata_errors="ignore",
         )
     except OSError as error:
-        raise SurgscribeError(f"Cannot read {path}: {error.strerror}.") from error
+        raise cannot_read(path, error) from error
     except av.FFmpegError as error:
         raise SurgscribeError(
             f"{path} is not a video, or is cut off before its index. "
@@ -80,9 +80,7 @@ def open_stream(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
             raise SurgscribeError(f"{path} holds no video that can be decoded. Export it as MP4.")
         stream = max(streams, key=lambda stream: stream.width * stream.height)
         if stream.width * stream.height > MAX_PIXELS:
-            raise SurgscribeError(
-                f"{path} is past the limit of {MAX_PIXELS >> 20} megapixels. Scale it down."
-            )
+            raise too_many_pixels(path)
         yield container, stream
 
 

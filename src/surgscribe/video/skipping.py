@@ -73,7 +73,7 @@ def decode_all(
     packets = islice(
         enumerate(read_packets(container, stream)), index.keyframe_of[0], len(frame_of)
     )
-    for place, packet in chain(islice(packets, index.keyframe_of[0], len(frame_of)), [(0, None)]):
+    for place, packet in chain(packets, [(0, None)]):
         if packet is not None:
             packet.pts = place
         try:

@@ -3,14 +3,15 @@
 import logging
 import math
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Self
 
-from surgscribe.core.errors import SurgscribeError, name_some
-from surgscribe.core.reading import natural_order, read_json
+from surgscribe.core.errors import SurgscribeError, cannot_read, name_some
+from surgscribe.core.names import natural_order
+from surgscribe.core.reading import is_stray, read_json, without_copies
 from surgscribe.video.images import IMAGE_SUFFIXES
 
 logger = logging.getLogger(__name__)
@@ -33,6 +34,9 @@ class VideoFile:
     def __post_init__(self) -> None:
         object.__setattr__(self, "name", self.name or self.path.stem)
 
+    def absolute(self) -> Self:
+        return replace(self, path=self.path.absolute())
+
 
 @dataclass(frozen=True, slots=True)
 class ImageSequence:
@@ -54,6 +58,9 @@ class ImageSequence:
                     "come after the one before. Remove or rename one of them."
                 )
 
+    def absolute(self) -> Self:
+        return replace(self, paths=tuple(path.absolute() for path in self.paths))
+
     @classmethod
     def from_times(cls, name: str, images: Iterable[tuple[float, Path]]) -> Self:
         """From `(seconds, path)` pairs in any order."""
@@ -66,8 +73,8 @@ class ImageSequence:
 
         The default is the rate at which `frames` wrote the folder, or else 1.
         """
-        fps = check_rate(_recorded_rate(folder) if fps is None else fps)
-        paths = [path for path in _entries(folder) if _is_image(path)]
+        fps = check_rate((recorded_rate(folder) or 1.0) if fps is None else fps)
+        paths = without_copies([path for path in _entries(folder) if _is_image(path)])
         if not paths:
             raise SurgscribeError(f"{folder} holds no images. Give the folder with the frames.")
         timed = ((number / fps, path) for number, path in _frame_numbers(folder, paths))
@@ -79,26 +86,37 @@ Recording = VideoFile | ImageSequence
 
 def find_recordings(inputs: Iterable[Path], fps: float | None = None) -> list[Recording]:
     """The videos and image folders among `inputs` and below them. `fps` times numbered images."""
-    recordings: list[Recording] = []
+    recordings, faults = search_recordings(inputs, fps)
+    if faults:
+        raise faults[0]
+    return recordings
+
+
+def search_recordings(
+    inputs: Iterable[Path], fps: float | None = None
+) -> tuple[list[Recording], list[SurgscribeError]]:
+    """As `find_recordings`, but going on past each unusable path, whose error is returned too."""
+    found: list[Recording | SurgscribeError] = []
     visited: set[Path] = set()
     for path in inputs:
         if path.is_dir():
-            found = _recordings_below(path, fps, visited)
-            if not found and not _recordings_below(path, fps, set()):
-                raise SurgscribeError(f"{path} holds no videos or images. Check the path.")
-            recordings += found
+            below = list(_recordings_below(path, fps, visited))
+            if not below and not any(_recordings_below(path, fps, set())):
+                below = [SurgscribeError(f"{path} holds no videos or images. Check the path.")]
+            found += below
         elif not path.is_file():
-            raise SurgscribeError(f"{path} is neither a file nor a folder. Check the path.")
+            found.append(SurgscribeError(f"{path} is neither a file nor a folder. Check the path."))
         elif _is_image(path):
-            recordings.append(ImageSequence(path.stem, (path,), (0.0,)))
+            found.append(ImageSequence(path.stem, (path,), (0.0,)))
         else:
-            recordings.append(VideoFile(path))
-    return list(dict.fromkeys(recordings))
+            found.append(VideoFile(path))
+    recordings = [entry for entry in found if not isinstance(entry, SurgscribeError)]
+    return list(dict.fromkeys(recordings)), [e for e in found if isinstance(e, SurgscribeError)]
 
 
 def check_rate(fps: float) -> float:
-    if not (math.isfinite(fps) and 0 < fps <= 1000):
-        raise SurgscribeError(f"A rate of {fps:g} frames a second is not above 0 and up to 1000.")
+    if not 1e-6 <= fps <= 1000:
+        raise SurgscribeError(f"A rate of {fps:g} frames a second is not from 0.000001 to 1000.")
     return fps
 
 
@@ -121,30 +139,32 @@ def _frame_numbers(folder: Path, paths: list[Path]) -> list[tuple[int, Path]]:
     return list(zip(varying[-1], numbered, strict=True))
 
 
-def _recordings_below(folder: Path, fps: float | None, visited: set[Path]) -> list[Recording]:
+def _recordings_below(
+    folder: Path, fps: float | None, visited: set[Path]
+) -> Iterator[Recording | SurgscribeError]:
     if folder.resolve() in visited:  # Links may form a loop.
-        return []
+        return
     visited.add(folder.resolve())
-    entries = _entries(folder)
-    found: list[Recording] = [
-        VideoFile(path)
-        for path in entries
-        if path.suffix.lower() in VIDEO_SUFFIXES and path.is_file()
-    ]
-    # Images that lie beside videos are thumbnails or snapshots, not a recording.
-    if not found and any(map(_is_image, entries)):
-        found.append(ImageSequence.from_folder(folder, fps))
+    entries: list[Path] = []
+    try:
+        entries = _entries(folder)
+        videos = [p for p in entries if p.suffix.lower() in VIDEO_SUFFIXES and p.is_file()]
+        yield from map(VideoFile, videos)
+        # Images that lie beside videos are thumbnails or snapshots, not a recording.
+        if not videos and any(map(_is_image, entries)):
+            yield ImageSequence.from_folder(folder, fps)
+    except SurgscribeError as error:
+        yield error
     for path in entries:
         if not _is_image(path) and path.is_dir():
-            found += _recordings_below(path, fps, visited)
-    return found
+            yield from _recordings_below(path, fps, visited)
 
 
 def _entries(folder: Path) -> list[Path]:
     try:
-        visible = [path for path in folder.iterdir() if not path.name.startswith(".")]
+        visible = [path for path in folder.iterdir() if not is_stray(path.name)]
     except OSError as error:
-        raise SurgscribeError(f"Cannot read {folder}: {error.strerror}.") from error
+        raise cannot_read(folder, error) from error
     return sorted(visible, key=lambda path: natural_order(path.name))
 
 
@@ -152,12 +172,13 @@ def _is_image(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES
 
 
-def _recorded_rate(folder: Path) -> float:
+def recorded_rate(folder: Path) -> float | None:
+    """The rate at which `frames` wrote a folder, if it did."""
     if not (path := folder / MANIFEST).is_file():
-        return 1.0
+        return None
     match read_json(path):
         case {"format": version, "fps": int(fps) | float(fps)} if (
-            version == MANIFEST_FORMAT and 0 < fps < math.inf
+            version == MANIFEST_FORMAT and 1e-6 <= fps < math.inf
         ):
             return fps
     raise SurgscribeError(

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -69,7 +69,7 @@ class FrameTimes:
     def _nearest(
         self, times: Seconds, spacing: float, centre: int
     ) -> tuple[Numbers, NDArray[np.bool_]]:
-        numbers = np.searchsorted((self.starts[1:] + self.starts[:-1]) / 2, times)
+        numbers = nearest_of(self.starts, times)
         return numbers, np.abs(self.starts[numbers] - times) < spacing / 2 * (1 + 1e-6)
 
     def _held(
@@ -82,6 +82,11 @@ class FrameTimes:
         # Annotations often outlast their video by a frame or two.
         present[:, centre] = (numbers[:, centre] >= 0) & (times[:, centre] < self.end + 0.5)
         return numbers, present
+
+
+def nearest_of(rising: NDArray[Any], wanted: NDArray[Any]) -> Numbers:
+    """For each wanted value, the place of the nearest among `rising`."""
+    return np.searchsorted((rising[1:] + rising[:-1]) / 2, wanted)
 
 
 def longest_hold(starts: Seconds, end: float) -> float:

@@ -21,10 +21,10 @@ from surgscribe.scoring.arrays import Ints, find, offsets_by_row, stable_order
 from surgscribe.scoring.corpus import Tokens, number
 
 FORMAT_VERSION = 1
-HOW_TO_INSTALL = "METEOR needs its language tables: pip install 'surgscribe[meteor]'."
+HOW_TO_INSTALL = "METEOR needs its language tables: pip install -e 'path/to/surgscribe[meteor]'."
 
 _JAR, _PARAPHRASES = "meteor-1.5.jar", "data/paraphrase-en.gz"
-_log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -80,14 +80,14 @@ def load_tables() -> Tables:
 def _load(sources: Path, folder: Path) -> Tables:
     if tables := _read_cached(folder):
         return tables
-    _log.info("Compiling METEOR's language tables into %s. This happens once.", folder)
+    logger.info("Compiling METEOR's language tables into %s. This happens once.", folder)
     tables = _compile(sources)
     try:
         with staged_folder(folder) as staged:
             for name, array in vars(tables).items():
                 np.save(staged / f"{name}.npy", array)
     except SurgscribeError as error:
-        _log.warning("%s Set SURGSCRIBE_CACHE to a folder where they can be kept.", error)
+        logger.warning("%s Set SURGSCRIBE_CACHE to a folder where they can be kept.", error)
     return tables
 
 

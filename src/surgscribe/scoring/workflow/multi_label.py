@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from surgscribe.scoring.arrays import Flags, Floats, ratio
+from surgscribe.scoring.arrays import Flags, Floats, mean_of_defined, ratio
 from surgscribe.scoring.counts import Counts
-from surgscribe.scoring.workflow.averaging import mean_of_defined
 from surgscribe.scoring.workflow.measurement import Measurement
 from surgscribe.scoring.workflow.task import TRIPLET_COMPONENTS, Task
 

@@ -11,17 +11,15 @@ from numpy.typing import ArrayLike, NDArray
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.table import Cell, Interval, Spread, Table
 from surgscribe.scoring import bootstrap
-from surgscribe.scoring.arrays import Floats
+from surgscribe.scoring.arrays import Floats, mean_of_defined
 from surgscribe.scoring.counts import Counts
 from surgscribe.scoring.workflow import multi_label, single_label
-from surgscribe.scoring.workflow.averaging import mean_of_defined
 from surgscribe.scoring.workflow.measurement import Measurement
 from surgscribe.scoring.workflow.task import Task
 
 ByVideo = Mapping[str, ArrayLike]
 Figures = dict[str, float]
 
-_FEW_VIDEOS = 6
 POOLED_MAP_RESAMPLES = 1_000
 """Fewer than for other metrics, as each of these goes over every positive frame again."""
 
@@ -228,7 +226,7 @@ def _notes(
             f"Relaxed figures forgive a transition up to {relaxed} frames early or late. "
             "They do not compare with strict ones."
         )
-    if videos < _FEW_VIDEOS:
+    if videos < bootstrap.videos_needed():
         notes.append(f"Too few videos ({videos}) to conclude much from these scores.")
     return notes
 

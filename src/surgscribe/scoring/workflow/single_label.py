@@ -5,9 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from surgscribe.scoring.arrays import Floats, Ints, ratio
+from surgscribe.scoring.arrays import Floats, Ints, mean_of_defined, ratio
 from surgscribe.scoring.counts import Counts
-from surgscribe.scoring.workflow.averaging import mean_of_defined
 from surgscribe.scoring.workflow.measurement import Measurement
 
 
