@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from surgscribe.captioning import CAPTIONERS, train
-from surgscribe.captioning.training import Job
+from surgscribe.captioning.job import Job
 from surgscribe.datasets.scenes import read_scenes
 from surgscribe.datasets.synthetic import write_procedure
 from surgscribe.graphs import choose_recipe

@@ -8,9 +8,11 @@ from surgscribe.core.parser import TripletParser
 from surgscribe.core.scene import WHOLE_FRAME, Box, Instrument
 from surgscribe.datasets.cholect50 import SPLITS
 from surgscribe.datasets.scenes import READERS, read_scenes
+from tests.datasets.exports import coco, write_json
 from tests.scenes import write_lines, xml_set
 
 SCENE = {"id": "case/1", "instruments": [{"name": "hook", "action": "cut", "box": [0, 0, 1, 0.5]}]}
+HOOK = ("hook", (0, 0, 9, 9), {"action": "cut"})
 
 
 def cholect50(root):
@@ -39,6 +41,7 @@ MINIATURES = {
     "endovis18": lambda root: xml_set(root, [2, 10, 1]),
     "tors": lambda root: xml_set(root, [2, 10, 1], prefix=""),
     "cholect50": cholect50,
+    "exports": lambda root: write_json(root / "a.json", coco({"1.png": [HOOK]})).parent,
 }
 
 
@@ -72,6 +75,26 @@ def test_stray_files_and_the_later_folder_names_change_nothing(tmp_path):
     text = (folder / "frame000.xml").read_text().replace("caption_hard", "caption")
     (folder / "frame000.xml").write_text(text.replace("Grasping", " grasping "), "utf-8-sig")
     assert read_scenes(tmp_path).scenes == clean
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_names_in_capitals_among_strays_read_the_same(name, tmp_path):
+    def gist(root):
+        return [(s.time, s.instruments, s.caption) for s in read_scenes(root).scenes]
+
+    clean = gist(root := MINIATURES[name](tmp_path))
+    for path in sorted(root.rglob("*"), reverse=True):
+        if path.suffix in (".json", ".jsonl", ".xml"):
+            path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+        path.with_name(f"._{path.name}").write_bytes(b"\x00\x05\xff")
+        path.rename(path.with_name(path.name.upper()))
+    assert gist(root) == clean
+
+
+def test_accents_are_one_name_however_they_are_encoded(tmp_path):
+    tool = {"name": "se\u0301parateur", "action": "cut"}
+    data = read_scenes(write_lines(tmp_path / "a.jsonl", [SCENE | {"instruments": [tool]}]))
+    assert list(data.vocabulary.instruments) == ["séparateur"]
 
 
 def test_differing_sets_of_captions_must_be_chosen_between(tmp_path):
@@ -133,6 +156,7 @@ def test_cholect50_is_worded_from_its_triplets(tmp_path):
     )
     assert busy.caption == "A grasper is retracting the liver"
     assert (empty.instruments, empty.caption) == ((), "No instrument is active")
+    assert busy.phase == empty.phase == "preparation"
 
 
 def test_cholect50s_splits_and_folds_each_cover_its_fifty_videos():
@@ -140,6 +164,16 @@ def test_cholect50s_splits_and_folds_each_cover_its_fifty_videos():
     folds = [video for fold in range(1, 6) for video in SPLITS[f"fold{fold}"]]
     assert sorted(standard) == sorted(folds) == sorted(set(folds))
     assert len(folds) == 50
+
+
+def test_own_scenes_may_name_a_video_and_a_phase_in_any_letter_case(tmp_path):
+    records = [
+        SCENE | {"id": f"case/{time}", "time": time, "video": "case.mp4", "phase": phase}
+        for time, phase in enumerate(["Calot triangle", "calot_triangle", ""])
+    ]
+    scenes = read_scenes(write_lines(tmp_path / "scenes.jsonl", records)).scenes
+    assert [scene.phase for scene in scenes] == ["Calot triangle", "Calot triangle", None]
+    assert {scene.video for scene in scenes} == {tmp_path / "case.mp4"}
 
 
 def test_own_scenes_may_use_pixels_any_order_and_windows_line_ends(tmp_path):
@@ -168,6 +202,11 @@ def test_own_scenes_may_use_pixels_any_order_and_windows_line_ends(tmp_path):
             "left, top",
         ),
         (SCENE | {"id": "case/2", "image": "../secret.png"}, "line 2.*outside"),
+        (SCENE | {"id": "b/2", "video": "/secret.mp4", "time": 0}, "line 2.*outside"),
+        (SCENE | {"id": "case/2", "image": "a" * 300}, "line 2.*no file can be named"),
+        (SCENE | {"id": "case/2", "image": "a\0.png"}, "line 2.*no file can be named"),
+        (SCENE | {"id": "case/2", "size": [10**400, 1]}, "line 2, size"),
+        (SCENE | {"id": "b/2", "video": "b.mp4"}, "line 2.*needs 'time'"),
         (SCENE | {"id": "case/2", "split": "test"}, "case in both train and test"),
         (SCENE | {"id": "case/2", "instruments": [{"name": "a"}] * 65}, "limit of 64"),
     ],

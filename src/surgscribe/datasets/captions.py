@@ -9,18 +9,20 @@ from pathlib import Path
 from typing import Any, Literal
 
 from surgscribe.core.errors import SurgscribeError, name_some
+from surgscribe.core.names import squeezed
 from surgscribe.core.reading import parse_json, read_json_lines, read_lines, read_text
-from surgscribe.core.spreadsheet import column_key, read_sheet
+from surgscribe.core.spreadsheet import read_sheet
 from surgscribe.scoring.pairing import as_texts
 
 RUN_FORMAT_VERSION = 1
 JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
+EXPORT_SUFFIXES = (".xml", ".zip")
 
 Role = Literal["predictions", "references"]
 Record = tuple[str, Any]
 """Where an entry is, for messages, and the entry."""
 
-# Field names as `column_key` gives them, best first.
+# Field names as `squeezed` gives them, best first.
 _IDS = (
     *("imageid", "id", "frameid", "sampleid", "key", "image", "imagename", "imagepath"),
     *("filename", "file", "path", "idpath", "frame"),
@@ -88,6 +90,8 @@ def _records(path: Path, role: Role) -> Iterator[Record]:
         return _json_records(path)
     if suffix in (".csv", ".tsv"):
         return _sheet_records(path, role)
+    if suffix in EXPORT_SUFFIXES:
+        raise SurgscribeError(f"{path} is no file of captions. Give an export as the references.")
     lines = read_lines(path)
     filled = [line for line in lines if line.strip()]
     if filled and filled[0].lstrip().startswith(('{"', '["', "[{")):
@@ -110,7 +114,7 @@ def _json_records(path: Path) -> Iterator[Record]:
         for id, _ in json.loads(text, object_pairs_hook=list):
             entry = content[id]
             fields = entry if isinstance(entry, dict) else {"caption": entry}
-            own = {name: value for name, value in fields.items() if column_key(name) not in _IDS}
+            own = {name: value for name, value in fields.items() if squeezed(name) not in _IDS}
             yield f"{path}, id {id!r}", own | {"id": id}
     else:
         raise SurgscribeError(f"{path} holds neither a list of captions nor captions by id.")
@@ -124,7 +128,7 @@ def _sheet_records(path: Path, role: Role) -> Iterator[Record]:
         raise SurgscribeError(
             f"{path} has no column of captions. Start it with a header such as id,caption."
         )
-    for name in filter(column_key, sheet.header):
+    for name in filter(squeezed, sheet.header):
         sheet.find(name)  # Refuses two columns of one name, of which a dict would keep the last.
     for line, row in zip(sheet.lines, sheet.rows, strict=True):
         yield f"{path}, line {line}", dict(zip(sheet.header, row, strict=True))
@@ -132,7 +136,7 @@ def _sheet_records(path: Path, role: Role) -> Iterator[Record]:
 
 def _fields(entry: Any) -> dict[str, Any]:
     if isinstance(entry, dict):
-        return {column_key(name): value for name, value in entry.items()}
+        return {squeezed(name): value for name, value in entry.items()}
     return {"caption": entry}
 
 

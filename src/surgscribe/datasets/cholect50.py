@@ -1,13 +1,13 @@
 """CholecT50's JSON label files and standard splits, shared by its scene and label readers."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.reading import natural_order, read_json
+from surgscribe.core.reading import read_json
 from surgscribe.core.scene import Box
+from surgscribe.datasets.files import descend
 
 _SPLIT_NUMBERS = {
     "train": "1 2 4 5 13 15 18 22 23 25 26 27 31 35 36 40 43 47 48 49 52 56 57 60 62 65 66 68 70 "
@@ -51,9 +51,7 @@ class VideoLabels:
 
 
 def label_files(root: Path) -> list[Path]:
-    files = (root / "labels").glob("*")
-    named = (file for file in files if re.fullmatch(r"VID\d+\.json", file.name, re.IGNORECASE))
-    return sorted(named, key=natural_order)
+    return descend(root, "labels", r"VID\d+\.json")
 
 
 def read_video_labels(path: Path) -> VideoLabels:

@@ -26,6 +26,8 @@ class Role(NamedTuple):
 
 _GRASPING = Role("grasper", "grasp", "organ", 0.25, 0.7)
 _RETRACTING = Role("grasper", "retract", "organ", 0.25, 0.2)
+PHASES = ("exposure", "dissection", "clipping", "clipping", "division", "haemostasis")
+"""Of each stage."""
 STAGES = (
     [_GRASPING],
     [_RETRACTING, Role("hook", "dissect", "duct", 0.6, 0.75)],
@@ -37,31 +39,43 @@ STAGES = (
 _IDLE_SHARE = 0.12
 
 
-def write_procedure(folder: Path, cases: int = 6, seconds: int = 40, seed: int = 0) -> None:
-    """Write `scenes.jsonl` and its vocabulary. The last case is the test split."""
+def write_procedure(
+    folder: Path, cases: int = 6, seconds: int = 40, seed: int = 0, filmed: bool = False
+) -> None:
+    """Write `scenes.jsonl` and its vocabulary. The last case is the test split.
+
+    If `filmed`, each case also gets a drawn video of one frame a second, and phases.
+    """
     vocabulary, chance = load_vocabulary("demo"), random.Random(seed)
     records: list[dict[str, Any]] = []
     for case in range(1, cases + 1):
-        for second, tools in enumerate(_case(seconds, chance)):
+        name, script = f"synthetic_{case}", list(scripted_case(seconds, chance))
+        for second, (phase, tools) in enumerate(script):
             records.append(
                 {
-                    "id": f"synthetic_{case}/{second:04d}",
+                    "id": f"{name}/{second:04d}",
                     "time": second,
                     "split": "test" if case == cases else "train",
                     "instruments": [asdict(tool) for tool in tools],
                     "caption": vocabulary.word(facts_of(tools)),
+                    **({"video": f"{name}.mp4", "phase": phase} if filmed else {}),
                 }
             )
+        if filmed:
+            from surgscribe.datasets.synthetic_film import write_film
+
+            write_film(folder / f"{name}.mp4", [tools for _, tools in script], seed=seed + case)
     write_text(folder / "scenes.jsonl", "".join(json.dumps(record) + "\n" for record in records))
     write_text(folder / "vocabulary.toml", 'name = "demo"\n' + built_in_file("demo").read_text())
 
 
-def _case(seconds: int, chance: random.Random) -> Iterator[list[Instrument]]:
+def scripted_case(seconds: int, chance: random.Random) -> Iterator[tuple[str, list[Instrument]]]:
+    """The phase and the instruments of each second."""
     paces = [chance.uniform(1, 2) for _ in STAGES]
     for second in range(seconds):
         reached = (second + 0.5) / seconds * sum(paces)
         stage = next(at for at in range(len(STAGES)) if reached <= sum(paces[: at + 1]))
-        yield [_instrument(role, chance) for role in STAGES[stage]]
+        yield PHASES[stage], [_instrument(role, chance) for role in STAGES[stage]]
 
 
 def _instrument(role: Role, chance: random.Random) -> Instrument:

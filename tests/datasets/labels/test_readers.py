@@ -95,11 +95,44 @@ def test_a_split_file_cannot_run_code(tmp_path):
         def __reduce__(self):
             return open, (str(tmp_path / "ran"), "w")
 
-    path = write(tmp_path / "labels/bern/labels_by70_splits/labels/test/1fps_0.pickle", "")
-    path.write_bytes(pickle.dumps({"BBP01": Toucher()}))
+    split_file(tmp_path, pickle.dumps({"BBP01": Toucher()}))
     with pytest.raises(SurgscribeError, match="not a pickle of plain data"):
         read_labels(tmp_path, "phase")
     assert not (tmp_path / "ran").exists()
+
+
+def split_file(root, content):
+    path = write(root / "labels/bern/labels_by70_splits/labels/test/1fps_0.pickle", "")
+    path.write_bytes(content)
+    return root
+
+
+ROWS = [{"Frame_id": f"BBP01_{n}", "Phase_gt": n % 2, "id": 10**10 + n} for n in range(1, 400)]
+
+
+@pytest.mark.parametrize("protocol", range(2, pickle.HIGHEST_PROTOCOL + 1))
+def test_a_split_file_may_be_saved_again_by_any_python_3(tmp_path, protocol):
+    labels = read_labels(split_file(tmp_path, pickle.dumps({"BBP01": ROWS}, protocol)), "phase")
+    assert by_frame(labels) == {n: n % 2 for n in range(1, 400)}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        pytest.param(b"\x80\x04}r\0\0\0\1.", id="a far place in the memo"),
+        pytest.param(b"}p20000000\n.", id="the same as text"),
+        pytest.param(b"\x80\x04})" + b"\x85" * 2000 + b"]s.", id="nested tuples as a key"),
+    ],
+)
+def test_a_small_split_file_cannot_demand_much_memory(tmp_path, content):
+    with pytest.raises(SurgscribeError, match="not a pickle of plain data"):
+        read_labels(split_file(tmp_path, content), "phase")
+
+
+def test_a_split_file_cannot_multiply_its_rows(tmp_path):
+    split_file(tmp_path, pickle.dumps({f"BBP{n}": ROWS for n in range(400)}))
+    with pytest.raises(SurgscribeError, match="share their rows"):
+        read_labels(tmp_path, "phase")
 
 
 def test_surglavi_phase_names_are_put_back_in_order(tmp_path_factory):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from surgscribe.datasets import cholect50
-from surgscribe.datasets.labels.model import Dataset, Numbering
+from surgscribe.datasets.labels.label_set import Dataset, Numbering
 from surgscribe.scoring.workflow import Task
 
 

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from surgscribe.datasets.files import descend
 from surgscribe.datasets.labels.catalogue import CHOLEC80, CHOLEC80_PHASE, CHOLEC80_TOOL
-from surgscribe.datasets.labels.files import descend
 from surgscribe.datasets.labels.frame_table import read_frame_table
-from surgscribe.datasets.labels.model import LabelSet, Request
+from surgscribe.datasets.labels.label_set import LabelSet, Request
 
 _TASKS = {"phase": CHOLEC80_PHASE, "tool": CHOLEC80_TOOL}
 

@@ -8,7 +8,7 @@ import numpy as np
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.datasets.cholect50 import VideoLabels, label_files, read_video_labels
 from surgscribe.datasets.labels.catalogue import CHOLECT50, CHOLECT50_TASKS
-from surgscribe.datasets.labels.model import (
+from surgscribe.datasets.labels.label_set import (
     Dataset,
     LabelledVideo,
     LabelSet,

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from surgscribe.datasets.files import descend
 from surgscribe.datasets.labels import cholect50_json
 from surgscribe.datasets.labels.catalogue import CHOLECT50_TASKS
-from surgscribe.datasets.labels.files import descend
 from surgscribe.datasets.labels.frame_table import read_frame_table
-from surgscribe.datasets.labels.model import LabelSet, Request
+from surgscribe.datasets.labels.label_set import LabelSet, Request
 
 FOLDS = cholect50_json.FOLDS
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.reading import read_json
-from surgscribe.datasets.labels.files import expecting
+from surgscribe.datasets.files import expecting
 from surgscribe.datasets.labels.frame_table import split_id
-from surgscribe.datasets.labels.model import (
+from surgscribe.datasets.labels.label_set import (
     MAX_CLASSES,
     MULTI_LABEL_TASKS,
     LabelledVideo,

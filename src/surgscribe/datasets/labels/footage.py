@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.datasets.labels.files import descend, entries
-from surgscribe.datasets.labels.model import LabelledVideo, LabelSet, video_key
+from surgscribe.datasets.files import descend, entries
+from surgscribe.datasets.labels.label_set import LabelledVideo, LabelSet, video_key
 from surgscribe.video.images import IMAGE_SUFFIXES
 from surgscribe.video.sources import MANIFEST, VIDEO_SUFFIXES, ImageSequence, Recording, VideoFile
-from surgscribe.video.windows import FrameTimes
+from surgscribe.video.windows import FrameTimes, nearest_of
 
 
 def find_footage(labels: LabelSet) -> dict[str, Recording]:
@@ -37,7 +37,7 @@ def place_frames(
     times, spacing = labels.times(video), 1 / labels.dataset.fps
     starts = footage.starts
     if footage.end is None:
-        nearest = np.searchsorted((starts[1:] + starts[:-1]) / 2, times)
+        nearest = nearest_of(starts, times)
         return times, spacing, np.abs(starts[nearest] - times) < spacing / 2 * (1 - 1e-6)
     first, rate = labels.dataset.labels
     stretch = rate * footage.end / len(starts)
@@ -59,7 +59,7 @@ def _recording(places: list[Path], video: LabelledVideo, labels: LabelSet) -> Re
             )
         return VideoFile(files[0], video.name)
     for folder in (found for path in places for found in (*entries(path, "rgb"), path)):
-        if any(path.suffix.lower() in IMAGE_SUFFIXES for path in folder.iterdir()):
+        if any(path.suffix.lower() in IMAGE_SUFFIXES for path in entries(folder)):
             return _images(folder, video, labels)
     return None
 

@@ -11,9 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surgscribe.core.errors import SurgscribeError, name_some, suggest
+from surgscribe.core.names import folded, squeezed
+from surgscribe.core.numerals import number_in
 from surgscribe.core.reading import read_text
-from surgscribe.core.spreadsheet import Sheet, column_key, read_sheet
-from surgscribe.datasets.labels.model import Dataset, LabelledVideo, folded, labelled_video
+from surgscribe.core.spreadsheet import Sheet, read_sheet
+from surgscribe.datasets.labels.label_set import Dataset, LabelledVideo, labelled_video
 from surgscribe.scoring.workflow import Task
 
 VIDEO_COLUMNS = ("video", "video_name", "video_id", "video_idx", "recording")
@@ -65,15 +67,13 @@ class FrameTable:
 
     @property
     def holds_scores(self) -> bool:
-        named = set(map(column_key, (*PREDICTION_COLUMNS, "label"))) & set(
-            map(column_key, self.header)
-        )
+        named = set(map(squeezed, (*PREDICTION_COLUMNS, "label"))) & set(map(squeezed, self.header))
         return len(self.columns) > 1 and not named
 
     def answers(self, task: Task, preferred: Sequence[str] = _TRUTH) -> list[str]:
         """The one column that holds each frame's class."""
-        keys = list(map(column_key, self.header))
-        for name in map(column_key, (*preferred, task.name, "label")):
+        keys = list(map(squeezed, self.header))
+        for name in map(squeezed, (*preferred, task.name, "label")):
             if name in keys:
                 return self.columns[keys.index(name)]
         if len(self.columns) != 1:
@@ -109,7 +109,7 @@ class FrameTable:
         return np.fromiter(map(known.__getitem__, cells), np.int64, len(cells))
 
     def _matrix(self, task: Task) -> NDArray[np.float64]:
-        keys, wanted = list(map(column_key, self.header)), list(map(column_key, task.classes))
+        keys, wanted = list(map(squeezed, self.header)), list(map(squeezed, task.classes))
         if set(wanted) <= set(keys) and len(set(keys)) == len(keys):
             columns = [self.columns[keys.index(key)] for key in wanted]
         elif len(self.columns) == len(wanted) and all(
@@ -125,7 +125,7 @@ class FrameTable:
         try:
             values = np.array(columns, dtype=np.float64)
         except ValueError:
-            values = np.array([list(map(_number, column)) for column in columns])
+            values = np.array([list(map(number_in, column)) for column in columns])
         if len(broken := np.argwhere(~np.isfinite(values))):
             column, row = broken[0]
             raise self._error(row, f"{columns[column][row]!r} is not a finite number. Correct it.")
@@ -138,8 +138,8 @@ class FrameTable:
 def class_key(cell: str) -> str:
     """What the spellings of one class share: `Clipping cutting`, `ClippingCutting`; `3`, `3.0`."""
     cell = folded(cell)
-    number = _number(cell)
-    return f"{number:z.15g}" if math.isfinite(number) else column_key(cell) or cell
+    number = number_in(cell)
+    return f"{number:z.15g}" if math.isfinite(number) else squeezed(cell) or cell
 
 
 def split_id(text: str) -> tuple[str, int] | None:
@@ -216,8 +216,8 @@ def _read_plain(path: Path, video: str) -> FrameTable | None:
     cells = f"{text}\n".replace("\n", f"{separator}\n{separator}").split(separator)[:-1]
     if width < 2 or len(cells) % (width + 1) or set(cells[width :: width + 1]) != {"\n"}:
         return None
-    header = cells[1:width] if column_key(cells[0]) == "frame" else []
-    if set(map(column_key, header)) & set(map(column_key, _HEADERS)) or not all(cells[:width]):
+    header = cells[1:width] if squeezed(cells[0]) == "frame" else []
+    if set(map(squeezed, header)) & set(map(squeezed, _HEADERS)) or not all(cells[:width]):
         return None
     start = width + 1 if header else 0
     numbers, *columns = (cells[start + column :: width + 1] for column in range(width))
@@ -237,10 +237,3 @@ def _split_ids(sheet: Sheet, column: int) -> tuple[list[str], list[int]]:
         videos.append(found[0])
         frames.append(found[1])
     return videos, frames
-
-
-def _number(text: str) -> float:
-    try:
-        return float(text.replace(",", "."))
-    except ValueError:
-        return math.nan

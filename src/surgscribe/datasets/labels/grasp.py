@@ -4,10 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from surgscribe.core.errors import SurgscribeError
+from surgscribe.datasets.files import descend
 from surgscribe.datasets.labels.catalogue import GRASP
 from surgscribe.datasets.labels.coco import read_annotations
-from surgscribe.datasets.labels.files import descend
-from surgscribe.datasets.labels.model import LabelSet, Numbering, Request
+from surgscribe.datasets.labels.label_set import LabelSet, Numbering, Request
 
 FOLDS = range(1, 3)
 _TERMS = {"phase": "long", "step": "long", "instrument": "short"}

@@ -3,17 +3,17 @@
 from dataclasses import replace
 from pathlib import Path
 
+from surgscribe.core.names import squeezed
 from surgscribe.core.reading import read_text
-from surgscribe.core.spreadsheet import column_key
+from surgscribe.datasets.files import descend, entries
 from surgscribe.datasets.labels import catalogue
-from surgscribe.datasets.labels.files import descend, entries
 from surgscribe.datasets.labels.frame_table import read_frame_table
-from surgscribe.datasets.labels.model import LabelSet, Request
+from surgscribe.datasets.labels.label_set import LabelSet, Request
 
 
 def tasks(root: Path) -> list[str]:
     files = _files(root)
-    is_list = bool(files) and column_key(read_text(files[0])[:40]).startswith("pathlabel")
+    is_list = bool(files) and squeezed(read_text(files[0])[:40]).startswith("pathlabel")
     return ["phase"] if is_list else []
 
 

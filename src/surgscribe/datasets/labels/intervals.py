@@ -8,11 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.reading import natural_order, read_text
-from surgscribe.core.spreadsheet import Sheet, column_key, read_sheet
-from surgscribe.datasets.labels.files import entries
+from surgscribe.core.names import folded, natural_order, squeezed
+from surgscribe.core.numerals import THOUSANDS, seconds_in
+from surgscribe.core.reading import read_text
+from surgscribe.core.spreadsheet import Sheet, read_sheet
+from surgscribe.datasets.files import entries
+from surgscribe.datasets.image_names import SPLIT_NAMES
 from surgscribe.datasets.labels.frame_table import VIDEO_COLUMNS, class_key
-from surgscribe.datasets.labels.model import (
+from surgscribe.datasets.labels.label_set import (
     MAX_CLASSES,
     MAX_SECONDS,
     MULTI_LABEL_TASKS,
@@ -22,17 +25,26 @@ from surgscribe.datasets.labels.model import (
     LabelSet,
     Numbering,
     Request,
-    folded,
 )
 from surgscribe.scoring.workflow import Task
+from surgscribe.video.sources import VIDEO_SUFFIXES
 
 _VIDEO = (*VIDEO_COLUMNS, "file", "file_name")
-_START = ("start", "start_time", "start_s", "start_seconds", "begin", "from")
-_END = ("end", "end_time", "end_s", "end_seconds", "stop", "to")
-_TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?) ?s?")
-_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
-_VIDEO_SUFFIX = re.compile(r"\.(mp4|m4v|mov|avi|mkv|webm|mpe?g|m?ts|m2ts|wmv)$", re.IGNORECASE)
-_SPLITS = {"training": "train", "validation": "val", "valid": "val", "testing": "test"}
+_UNITS = ("", "s", "sec", "secs", "seconds", "mm:ss", "h:mm:ss", "hh:mm:ss")
+_START, _END = (
+    tuple(f"{name}{time} {unit}" for name in names for time in ("", " time") for unit in _UNITS)
+    for names in (("start", "begin", "from"), ("end", "stop", "to"))
+)
+_NUMBER = r"(\d{1,12}(?:[.,]\d*)?|[.,]\d+)"
+_TIMES = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"(?:(?:(\d{1,12}):)?(\d{1,12}):)?(\d{1,12}(?:[.,]\d*)?(?:e[-+]?\d+)?) ?s?",
+        rf"(?:PT)?(?=[\d.,])(?:{_NUMBER} ?h(?:rs?|ours?)? ?)?(?:{_NUMBER} ?m(?:ins?|inutes?)? ?)?"
+        rf"(?:{_NUMBER} ?s(?:ecs?|econds?)?)?",
+    )
+]
+_VIDEO_SUFFIX = re.compile(f"({'|'.join(map(re.escape, VIDEO_SUFFIXES))})$", re.IGNORECASE)
 
 
 @dataclass
@@ -78,7 +90,7 @@ def read(request: Request) -> LabelSet:
 
 def _find_sheet(root: Path) -> Sheet | None:
     found = []
-    for path in [root] if root.is_file() else entries(root, r"(?!~\$).*\.[ct]sv")[:20]:
+    for path in [root] if root.is_file() else entries(root, r".*\.[ct]sv")[:20]:
         try:
             # Tables of per-frame labels are long, and need not be parsed to be passed over.
             if not re.search("start|begin|from", read_text(path)[:4096], re.IGNORECASE):
@@ -116,7 +128,7 @@ def _read_videos(sheet: Sheet, fps: float) -> list[_Video]:
     if (column := sheet.find(*_VIDEO)) is None:
         raise SurgscribeError(f"{sheet.path} has no column 'video'. Add it.")
     columns = [sheet.texts(sheet.find(*names) or 0) for names in (_START, _END)]
-    clear = (text for texts in columns for text in texts if not _THOUSANDS.fullmatch(text))
+    clear = (text for texts in columns for text in texts if not THOUSANDS.fullmatch(text))
     decimal_mark = "," if any("," in text for text in clear) else "."
     starts, ends = (_seconds(sheet, texts, decimal_mark) for texts in columns)
     videos: dict[str, _Video] = {}
@@ -136,11 +148,13 @@ def _read_videos(sheet: Sheet, fps: float) -> list[_Video]:
 def _seconds(sheet: Sheet, texts: list[str], decimal_mark: str) -> list[float]:
     times = []
     for row, text in enumerate(texts):
-        grouped = _THOUSANDS.fullmatch(text)
-        if not (found := _TIME.fullmatch(text)) or (grouped and grouped[1] != decimal_mark):
+        grouped = THOUSANDS.fullmatch(text)
+        found = next(
+            filter(None, (time.fullmatch(" ".join(text.split())) for time in _TIMES)), None
+        )
+        if not found or (grouped and grouped[1] != decimal_mark):
             raise sheet.error(row, f"{text!r} is not a clear time. Write 1250.5 or 0:20:50.5.")
-        hours, minutes, seconds = (float(part.replace(",", ".")) for part in found.groups("0"))
-        if (time := hours * 3600 + minutes * 60 + seconds) > MAX_SECONDS:
+        if (time := seconds_in(found)) > MAX_SECONDS:
             raise sheet.error(
                 row, f"{text} is past {MAX_SECONDS // 3600} hours. Give times in seconds."
             )
@@ -151,7 +165,7 @@ def _seconds(sheet: Sheet, texts: list[str], decimal_mark: str) -> list[float]:
 def _read_splits(sheet: Sheet, videos: list[_Video]) -> dict[str, list[str]]:
     splits: dict[str, list[str]] = {}
     if (column := sheet.find("split")) is not None:
-        parts = [_SPLITS.get(key, key) for key in map(column_key, sheet.texts(column))]
+        parts = [SPLIT_NAMES.get(key, key) for key in map(squeezed, sheet.texts(column))]
         for video in videos:
             for part in sorted({parts[row] for row, _ in video.spans} - {""}):
                 splits.setdefault(part, []).append(video.name)

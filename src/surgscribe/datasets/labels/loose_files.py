@@ -7,9 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from surgscribe.core.errors import SurgscribeError, name_some
-from surgscribe.core.reading import natural_order
+from surgscribe.core.names import natural_order
+from surgscribe.core.reading import without_copies
+from surgscribe.datasets.files import descend, entries
 from surgscribe.datasets.labels import catalogue
-from surgscribe.datasets.labels.files import descend, entries
 from surgscribe.datasets.labels.frame_table import (
     PREDICTION_COLUMNS,
     FrameTable,
@@ -17,7 +18,7 @@ from surgscribe.datasets.labels.frame_table import (
     read_frame_tables,
     task_in_name,
 )
-from surgscribe.datasets.labels.model import (
+from surgscribe.datasets.labels.label_set import (
     MAX_CLASSES,
     MULTI_LABEL_TASKS,
     Dataset,
@@ -43,7 +44,7 @@ def read_loose_tables(path: Path, task: str) -> list[FrameTable]:
     name = r".*\.(txt|csv|tsv)"
     files = descend(path, task, name) or entries(path, name)
     tables = []
-    for file in files:
+    for file in without_copies(files):
         if not same_task(task_in_name(file) or task, task):
             continue
         try:

@@ -1,24 +1,22 @@
 """MultiBypass140: phases and steps of two centres, in five folds."""
 
-import io
-import pickle
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
-from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.reading import read_bytes, read_json
+from surgscribe.core.reading import read_json
+from surgscribe.datasets.files import descend, expecting
 from surgscribe.datasets.labels.catalogue import MULTIBYPASS140, MULTIBYPASS140_TASKS
-from surgscribe.datasets.labels.files import descend, expecting
-from surgscribe.datasets.labels.model import (
+from surgscribe.datasets.labels.label_set import (
     MAX_SECONDS,
     LabelledVideo,
     LabelSet,
     Request,
     labelled_video,
 )
+from surgscribe.datasets.plain_pickle import read_plain_pickle
 from surgscribe.scoring.workflow import Task
 
 FOLDS = range(5)
@@ -52,23 +50,12 @@ def read(request: Request) -> LabelSet:
     return LabelSet(request.root, dataset, task, list(videos.values()), fold=fold)
 
 
-class _PlainDataUnpickler(pickle.Unpickler):
-    """Without globals a pickle can only build lists, dictionaries, numbers and text."""
-
-    def find_class(self, module: str, name: str) -> NoReturn:
-        raise pickle.UnpicklingError(f"it asks to run {module}.{name}")
-
-
 def _read_split(path: Path, task: Task) -> list[LabelledVideo]:
-    data = read_bytes(path)
-    try:
-        rows_of = _PlainDataUnpickler(io.BytesIO(data)).load()
-    except Exception as error:  # The pickle module documents no narrower set for damaged data.
-        raise SurgscribeError(
-            f"{path} is not a pickle of plain data: {error}. Restore it from the original."
-        ) from error
+    rows_of = read_plain_pickle(path)
     column = f"{task.name.title()}_gt"
     with expecting(path, "a split file of MultiBypass140"):
+        if sum(map(len, rows_of.values())) > path.stat().st_size:
+            raise ValueError("its videos share their rows")
         return [
             _video(
                 name,

@@ -18,7 +18,7 @@ from surgscribe.datasets.labels import (
     sar_rarp50,
     surglavi,
 )
-from surgscribe.datasets.labels.model import LabelSet, Request, in_order
+from surgscribe.datasets.labels.label_set import LabelSet, Request, in_order
 from surgscribe.video.sources import check_rate
 
 

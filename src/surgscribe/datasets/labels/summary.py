@@ -9,7 +9,7 @@ import numpy as np
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.table import Cell, Table
 from surgscribe.datasets.labels.footage import find_footage, place_frames
-from surgscribe.datasets.labels.model import LabelSet, video_key
+from surgscribe.datasets.labels.label_set import LabelSet, video_key
 from surgscribe.datasets.labels.registry import read_labels, require_format
 from surgscribe.video.sources import ImageSequence, Recording
 from surgscribe.video.windows import FrameTimes

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from pathlib import Path
 
-from surgscribe.core.spreadsheet import column_key
+from surgscribe.core.names import squeezed
+from surgscribe.datasets.files import descend
 from surgscribe.datasets.labels import catalogue
 from surgscribe.datasets.labels.coco import read_annotations, tasks_in
-from surgscribe.datasets.labels.files import descend
-from surgscribe.datasets.labels.model import Dataset, LabelSet, Request
+from surgscribe.datasets.labels.label_set import Dataset, LabelSet, Request
 
 _DATASETS = {
     "cholec80": catalogue.CHOLEC80,
@@ -36,7 +36,7 @@ def read(request: Request) -> LabelSet:
     task = found.task
     official = catalogue.CHOLEC80_PHASE.classes
     swapped = [official[index] for index in (0, 1, 2, 3, 6, 5, 4)]
-    if list(map(column_key, task.classes)) == list(map(column_key, swapped)):
+    if list(map(squeezed, task.classes)) == list(map(squeezed, swapped)):
         # The names of Packaging and Retraction are exchanged; their ids and prompts are not.
         task = catalogue.CHOLEC80_PHASE
     elif known is catalogue.CHOLECT50 and not task.is_triplet and len(task.classes) == 100:
@@ -49,7 +49,7 @@ def read(request: Request) -> LabelSet:
 
 def _dataset(root: Path) -> Dataset:
     name = root.resolve().name
-    return _DATASETS.get(column_key(name), Dataset(name))
+    return _DATASETS.get(squeezed(name), Dataset(name))
 
 
 def _files(root: Path, task: str) -> dict[str, Path]:

@@ -1,12 +1,14 @@
 """Annotated scenes, from any of the formats in `READERS`."""
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.vocabulary import load_vocabulary
-from surgscribe.datasets.scenes import cholect50, endovis, json_lines
+from surgscribe.datasets.scenes import cholect50, endovis, exports, json_lines
 from surgscribe.datasets.scenes.scene_set import ReadOptions, SceneSet
 
 __all__ = ["READERS", "SceneSet", "holds_scenes", "read_scenes"]
@@ -23,6 +25,7 @@ READERS = {
     "endovis18": Reader("seq_1/xml/*.xml", endovis.ENDOVIS.recognises, endovis.ENDOVIS.read),
     "tors": Reader("1/xml/*.xml", endovis.TORS.recognises, endovis.TORS.read),
     "cholect50": Reader("labels/VID01.json", cholect50.recognises, cholect50.read),
+    "exports": Reader("CVAT XML or COCO JSON with boxes", exports.recognises, exports.read),
 }
 
 
@@ -44,6 +47,22 @@ def read_scenes(
     options = ReadOptions(load_vocabulary(vocabulary) if vocabulary else None, features)
     for reader in READERS.values():
         if reader.recognises(path):
-            return reader.read(path, options)
+            with _without_collecting():
+                return reader.read(path, options)
     layouts = "; ".join(f"{reader.layout} ({name})" for name, reader in READERS.items())
-    raise SurgscribeError(f"{path} holds no scenes. Give a folder with one of: {layouts}.")
+    raise SurgscribeError(
+        f"{path} holds no scenes. Give a folder with one of: {layouts}. "
+        "Recordings without labels are for `describe`, and phases alone for `probe`."
+    )
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """A reader keeps nearly all that it makes, and Python would search it again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

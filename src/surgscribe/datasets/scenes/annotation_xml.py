@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError
 
-from defusedxml import DefusedXmlException, ElementTree
+from defusedxml import ElementTree
 
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.reading import read_bytes
@@ -25,7 +25,7 @@ class Annotation(NamedTuple):
 def read_annotation(path: Path, vocabulary: Vocabulary) -> Annotation:
     try:
         root = ElementTree.fromstring(read_bytes(path, limit=1 << 22))
-    except (ParseError, DefusedXmlException, LookupError) as error:
+    except (ParseError, ValueError, LookupError) as error:
         raise SurgscribeError(f"{path} is not usable XML: {error}. Repair it.") from error
     width, height = (
         _number(root, f"size/{side}", path) if root.find("size") is not None else usual

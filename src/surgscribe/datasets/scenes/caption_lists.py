@@ -6,8 +6,11 @@ from pathlib import Path
 
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.reading import read_json
+from surgscribe.datasets.files import descend, entries
 
-_ID_PATH = re.compile(r"(?:.*?/)??(seq_|)(\d+)/(.+)/[a-z]*_?(\d+)_[a-z_]+\.\w+", re.IGNORECASE)
+_ID_PATH = re.compile(
+    r"(?:.*?/)??(seq_|)(\d{1,9})/(.+)/[a-z]*_?(\d{1,9})_[a-z_]+\.\w+", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -18,7 +21,7 @@ class CaptionList:
 
 
 def caption_files(folder: Path) -> list[Path]:
-    return sorted(folder.glob("captions_*.json"))
+    return entries(folder, r"captions_.*\.json")
 
 
 def read_caption_list(folder: Path, prefix: str) -> CaptionList:
@@ -29,7 +32,7 @@ def read_caption_list(folder: Path, prefix: str) -> CaptionList:
         entries = read_json(file)
         for entry in entries if isinstance(entries, list) else [entries]:
             fields = entry if isinstance(entry, dict) else {}
-            match = _ID_PATH.fullmatch(re.sub(r"[\\/]+", "/", str(fields.get("id_path"))))
+            match = _ID_PATH.fullmatch(re.sub(r"[\\/]+", "/", str(fields.get("id_path"))[-500:]))
             if not match or not isinstance(caption := fields.get("caption"), str):
                 raise SurgscribeError(
                     f"{file} has the entry {str(entry)[:100]}. It must be a list of objects with "
@@ -48,7 +51,7 @@ def find_caption_list(root: Path, prefix: str) -> CaptionList | None:
     """The captions under `annotations*/`. Several sets must agree wherever they overlap."""
     found = {
         folder: listed
-        for folder in sorted([*root.glob("annotations*"), *root.glob("annotations*/*")])
+        for folder in [*descend(root, "annotations.*"), *descend(root, "annotations.*", ".*")]
         if (listed := read_caption_list(folder, prefix)).captions
     }
     if not found:

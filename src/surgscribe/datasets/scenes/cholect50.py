@@ -6,7 +6,7 @@ from pathlib import Path
 from surgscribe.core.scene import Instrument, Scene, facts_of
 from surgscribe.core.vocabulary import Vocabulary, load_vocabulary
 from surgscribe.datasets import cholect50
-from surgscribe.datasets.scenes.files import IMAGE_SUFFIXES, numbered_files
+from surgscribe.datasets.files import child, numbered_images
 from surgscribe.datasets.scenes.scene_set import ReadOptions, SceneSet, standard_splits
 
 
@@ -20,7 +20,7 @@ def read(root: Path, options: ReadOptions) -> SceneSet:
     problems = []
     for file in cholect50.label_files(root):
         labels = cholect50.read_video_labels(file)
-        images = numbered_files(root / "videos" / labels.video, *IMAGE_SUFFIXES)
+        images = numbered_images(child(child(root, "videos"), labels.video))
         if unlabelled := len(images.keys() - labels.frames.keys()):
             problems.append(f"{labels.video}: {unlabelled} images have no label and are left out")
         for frame in labels.frames:
@@ -33,6 +33,7 @@ def read(root: Path, options: ReadOptions) -> SceneSet:
                     instruments=instruments,
                     caption=vocabulary.word(facts_of(instruments)),
                     image=images.get(frame),
+                    phase=_phase(labels, frame),
                 )
             )
     splits, absent = standard_splits(cholect50.SPLITS, scenes)
@@ -46,6 +47,12 @@ def read(root: Path, options: ReadOptions) -> SceneSet:
         captions_generated=True,
         problems=tuple(problems),
     )
+
+
+def _phase(labels: cholect50.VideoLabels, frame: int) -> str | None:
+    """Each instance repeats the frame's phase. Where they disagree, it has none."""
+    phases = {instance.phase for instance in labels.frames[frame] if instance.phase is not None}
+    return labels.names["phase"][phases.pop()] if len(phases) == 1 else None
 
 
 def _instruments(

@@ -8,6 +8,7 @@ from pathlib import Path
 from surgscribe.core.errors import SurgscribeError, name_some, suggest
 from surgscribe.core.scene import Scene
 from surgscribe.core.vocabulary import load_vocabulary
+from surgscribe.datasets.files import child, entries, numbered_files, numbered_images
 from surgscribe.datasets.scenes.annotation_xml import read_annotation
 from surgscribe.datasets.scenes.caption_lists import (
     CaptionList,
@@ -15,7 +16,6 @@ from surgscribe.datasets.scenes.caption_lists import (
     find_caption_list,
     read_caption_list,
 )
-from surgscribe.datasets.scenes.files import IMAGE_SUFFIXES, numbered_files
 from surgscribe.datasets.scenes.scene_set import (
     ReadOptions,
     SceneSet,
@@ -49,8 +49,8 @@ class XmlLayout:
         unused = dict(listed.captions) if listed else {}
         scenes = []
         for number, folder in folders.items():
-            images = numbered_files(folder / "resized_frames", *IMAGE_SUFFIXES)
-            images |= numbered_files(folder / "left_frames", *IMAGE_SUFFIXES)
+            images = numbered_images(child(folder, "resized_frames"))
+            images |= numbered_images(child(folder, "left_frames"))
             features = {}
             if len(feature_folders) == 1:
                 features = numbered_files(folder / feature_folders[0], *_FEATURE_ENDINGS)
@@ -100,13 +100,15 @@ class XmlLayout:
                 (int(match[1]), folder)
                 for folder in root.glob("*")
                 if (match := re.fullmatch(rf"{self.prefix}(\d+)", folder.name, re.IGNORECASE))
-                and ((folder / "xml").is_dir() or (folder / "xml_new").is_dir())
+                and any(path.is_dir() for path in entries(folder, "xml|xml_new"))
             )
         )
 
 
 def _xml_files(folder: Path) -> dict[int, Path]:
-    return numbered_files(folder / "xml", "xml") or numbered_files(folder / "xml_new", "xml")
+    return next(
+        filter(None, (numbered_files(xml, ".xml") for xml in entries(folder, "xml|xml_new"))), {}
+    )
 
 
 def _feature_folders(

@@ -1,8 +1,7 @@
 """The schema of a line of `scenes.jsonl`, and its conversion to a scene."""
 
 import unicodedata
-from collections import Counter, defaultdict
-from dataclasses import replace
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -11,19 +10,19 @@ from pydantic import (
     ConfigDict,
     Field,
     FiniteFloat,
-    PositiveInt,
     ValidationError,
     model_validator,
 )
 
 from surgscribe.core.errors import SurgscribeError, name_some
-from surgscribe.core.reading import natural_order, path_inside, read_json_lines
-from surgscribe.core.scene import WHOLE_FRAME, Box, Instrument, Scene, Tissue, facts_of
-from surgscribe.core.vocabulary import Vocabulary, load_vocabulary, vocabulary_of_names
+from surgscribe.core.names import composed
+from surgscribe.core.reading import path_inside, read_json_lines
+from surgscribe.core.scene import WHOLE_FRAME, Box, Instrument, Scene, Tissue
+from surgscribe.datasets.scenes.own_labels import given_vocabulary, own_scene_set, something
 from surgscribe.datasets.scenes.scene_set import ReadOptions, SceneSet, caption_or_none
 
-VOCABULARY_FILE = "vocabulary.toml"
 Name = Annotated[str, Field(min_length=1)]
+Side = Annotated[int, Field(gt=0, le=1_000_000)]
 Corners = tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
 
 
@@ -45,8 +44,9 @@ class InstrumentRecord(_Record):
 
     @model_validator(mode="after")
     def _settle_activity(self) -> Self:
-        if (self.action or "").lower() == "idle":
-            self.action = self.target = None
+        is_idle = self.action and not something(self.action)
+        self.action = something(self.action)
+        self.target = None if is_idle else something(self.target)
         if self.action and self.active is False:
             raise ValueError("an instrument with an action cannot have active: false")
         return self
@@ -57,19 +57,23 @@ class SceneRecord(_Record):
     sequence: Name | None = None
     time: FiniteFloat | None = None
     split: Name | None = None
-    size: tuple[PositiveInt, PositiveInt] | None = None
-    tissue: TissueRecord = TissueRecord()
+    size: tuple[Side, Side] | None = None
+    tissue: TissueRecord = Field(default_factory=TissueRecord)
     instruments: list[InstrumentRecord]
     caption: str | None = None
     image: Name | None = None
+    video: Name | None = None
+    phase: str | None = None
     features: Name | None = None
     meta: Any = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        self.sequence = unicodedata.normalize("NFC", self.sequence or self.id.rpartition("/")[0])
+        self.sequence = composed(self.sequence or self.id.rpartition("/")[0])
         if not self.sequence:
             raise ValueError("give 'sequence', or an id such as case1/0042")
+        if self.video and (self.time is None or self.time < 0):
+            raise ValueError("a scene with 'video' needs 'time', in seconds from its start")
         for corners in (self.tissue.box, *(tool.box for tool in self.instruments)):
             if box := self.scaled(corners):
                 if box.width <= 0 or box.height <= 0:
@@ -81,8 +85,8 @@ class SceneRecord(_Record):
     def scaled(self, corners: Corners | None) -> Box | None:
         if corners is None:
             return None
-        sides = (self.size or (1, 1)) * 2
-        return Box._make(corner / side for corner, side in zip(corners, sides, strict=True))
+        (left, top, right, bottom), (width, height) = corners, self.size or (1, 1)
+        return Box(left / width, top / height, right / width, bottom / height)
 
 
 def read_records(file: Path, options: ReadOptions) -> SceneSet:
@@ -104,50 +108,24 @@ def read_records(file: Path, options: ReadOptions) -> SceneSet:
         if record.time is None and record.sequence in timed:
             raise SurgscribeError(f"{source} has no time, but others of its sequence do. Add it.")
 
-    vocabulary = options.vocabulary or _vocabulary(file, list(records.values()))
-    scenes = []
+    sourced = []
     position: Counter[str | None] = Counter()
     for source, record in records.items():
-        scenes.append(_scene(record, position[record.sequence], vocabulary, file.parent, source))
+        sourced.append((source, _scene(record, position[record.sequence], file.parent, source)))
         position[record.sequence] += 1
-    scenes.sort(key=lambda scene: (natural_order(scene.sequence), scene.sequence, scene.time))
-    is_labelled = any(tool.action for scene in scenes for tool in scene.instruments)
-    if generated := is_labelled and not any(scene.caption for scene in scenes):
-        scenes = [_worded(scene, vocabulary) for scene in scenes]
-    return SceneSet(
-        name=file.absolute().parent.name if file.stem == "scenes" else file.stem,
-        path=file,
-        scenes=tuple(scenes),
-        vocabulary=vocabulary,
-        splits=_splits(file, list(records.values())),
-        captions_generated=generated,
-        vocabulary_guessed=not (options.vocabulary or file.with_name(VOCABULARY_FILE).is_file()),
-        feature_folders=("files",) if any(scene.features for scene in scenes) else (),
-    )
+    name = file.absolute().parent.name if file.stem.lower() == "scenes" else file.stem
+    split_of = _splits(file, list(records.values()))
+    return own_scene_set(name, file, sourced, split_of, given_vocabulary(file.parent, options))
 
 
-def _vocabulary(file: Path, records: list[SceneRecord]) -> Vocabulary:
-    if (own := file.with_name(VOCABULARY_FILE)).is_file():
-        return load_vocabulary(own)
-    tools = [tool for record in records for tool in record.instruments]
-    return vocabulary_of_names(
-        instruments={tool.name for tool in tools},
-        actions={tool.action for tool in tools if tool.action},
-        targets={tool.target for tool in tools if tool.target},
-        tissues={record.tissue.name for record in records},
-    )
-
-
-def _scene(
-    record: SceneRecord, position: int, vocabulary: Vocabulary, root: Path, source: str
-) -> Scene:
+def _scene(record: SceneRecord, position: int, root: Path, source: str) -> Scene:
     instruments = tuple(
         Instrument(
-            name=vocabulary.resolve("instruments", tool.name, source),
+            name=tool.name,
             box=record.scaled(tool.box),
             active=bool(tool.active or tool.action),
-            action=vocabulary.resolve("actions", tool.action, source) if tool.action else None,
-            target=vocabulary.resolve("targets", tool.target, source) if tool.target else None,
+            action=tool.action,
+            target=tool.target,
         )
         for tool in record.instruments
     )
@@ -160,26 +138,19 @@ def _scene(
         caption=caption_or_none(record.caption),
         image=path_inside(root, record.image, source) if record.image else None,
         features=path_inside(root, record.features, source) if record.features else None,
+        video=path_inside(root, record.video, source) if record.video else None,
+        phase=something(record.phase),
     )
 
 
-def _worded(scene: Scene, vocabulary: Vocabulary) -> Scene:
-    if any(tool.active and not tool.action for tool in scene.instruments):
-        return scene
-    return replace(scene, caption=vocabulary.word(facts_of(scene.instruments)))
-
-
-def _splits(file: Path, records: list[SceneRecord]) -> dict[str, tuple[str, ...]]:
+def _splits(file: Path, records: list[SceneRecord]) -> dict[str, str]:
     """A split is a property of a sequence: one of its scenes is enough to name it."""
-    split_of: dict[str | None, str] = {}
+    split_of: dict[str, str] = {}
     for record in records:
         split = record.split and unicodedata.normalize("NFKC", record.split).lower()
-        if split and split_of.setdefault(record.sequence, split) != split:
+        if split and (first := split_of.setdefault(str(record.sequence), split)) != split:
             raise SurgscribeError(
-                f"{file} puts sequence {record.sequence} in both {split_of[record.sequence]} and "
+                f"{file} puts sequence {record.sequence} in both {first} and "
                 f"{split}. Frames of one video are near copies, so keep each video in one split."
             )
-    splits = defaultdict(list)
-    for record in records:
-        splits[split_of.get(record.sequence, "train")].append(record.id)
-    return {name: tuple(ids) for name, ids in splits.items()}
+    return split_of

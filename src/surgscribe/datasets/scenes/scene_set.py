@@ -76,7 +76,10 @@ class SceneSet:
     def captioned(self, choice: str) -> list[Scene]:
         scenes = [s for s in self.select(choice) if s.caption]
         if not scenes:
-            raise SurgscribeError(f"No scene of {choice} in {self.path} has a caption. Add some.")
+            raise SurgscribeError(
+                f"No scene of {choice} in {self.path} has a caption. Add some, or give the "
+                "instruments an `action` to word them from."
+            )
         return scenes
 
     def _parts(self, choice: str) -> Iterator[str]:

@@ -3,9 +3,9 @@
 import hashlib
 import logging
 import re
-import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -14,8 +14,7 @@ from numpy.typing import NDArray
 
 from surgscribe.core.cache import fingerprint
 from surgscribe.core.errors import SurgscribeError, name_some, suggest
-from surgscribe.core.reading import natural_order
-from surgscribe.core.spreadsheet import column_key
+from surgscribe.core.names import folded, natural_order, squeezed
 from surgscribe.scoring.workflow import Task
 
 logger = logging.getLogger(__name__)
@@ -147,7 +146,8 @@ class LabelSet:
         return self.select(split or "test")
 
     def keep(self, names: Collection[str]) -> Self:
-        return replace(self, videos=[video for video in self.videos if video.name in names])
+        wanted = set(names)
+        return replace(self, videos=[video for video in self.videos if video.name in wanted])
 
     def sampled(self) -> Self:
         """Thin labels that are denser than the rate at which frames are scored."""
@@ -159,12 +159,12 @@ class LabelSet:
 
     def without(self, classes: Iterable[str]) -> Self:
         """Drop classes, and in a single-label task the frames that have them."""
-        known = {column_key(name): index for index, name in enumerate(self.task.classes)}
+        known = {squeezed(name): index for index, name in enumerate(self.task.classes)}
         kept = np.ones(len(self.task.classes), dtype=bool)
         for name in classes:
-            if column_key(name) not in known:
+            if squeezed(name) not in known:
                 raise SurgscribeError(f"Unknown class {name!r}. {suggest(name, self.task.classes)}")
-            kept[known[column_key(name)]] = False
+            kept[known[squeezed(name)]] = False
         if not kept.any():
             raise SurgscribeError("Every class is ignored, so nothing is left to recognise.")
         if self.task.multi_label:
@@ -176,8 +176,15 @@ class LabelSet:
         ignored = {at: name for at, name in enumerate(self.task.classes) if not kept[at]}
         return replace(self, task=replace(self.task, classes=names), videos=videos, ignored=ignored)
 
+    @cached_property
+    def _names_by_key(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for name in self.names:
+            names.setdefault(video_key(name), []).append(name)
+        return names
+
     def _named(self, part: str) -> list[str]:
-        names = [name for name in self.names if video_key(name) == video_key(part)]
+        names = self._names_by_key.get(video_key(part), [])
         if span := re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", part):
             low, high = int(span[1]), int(span[2] or span[1])
             numbered = ((name, re.search(r"\d{1,9}", name)) for name in self.names)
@@ -189,11 +196,6 @@ class LabelSet:
                 f"{self.root} has no split or video {part!r}. {suggest(part, choices)}"
             )
         return names
-
-
-def folded(text: str) -> str:
-    """Text without letter case or the choice of how to encode an accent, which macOS changes."""
-    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def video_key(name: str) -> str:

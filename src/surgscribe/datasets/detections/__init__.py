@@ -1,0 +1,44 @@
+"""Another detector's output: COCO results, or YOLO's text files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.scene import Detection
+from surgscribe.core.workers import load_once
+from surgscribe.datasets.detections import coco, yolo
+from surgscribe.datasets.detections.matching import entries_at
+from surgscribe.datasets.detections.output import Outputs
+from surgscribe.datasets.files import files_below
+from surgscribe.video.sources import Recording
+
+__all__ = ["read_detections"]
+
+_DEPTH = 5
+
+
+def read_detections(
+    path: Path, recording: Recording, times: Sequence[float], classes: Sequence[str]
+) -> list[list[Detection]]:
+    """What the detector found at each time, under the names that it wrote.
+
+    `path` is a file or a folder, and may hold the output for many recordings. `classes` names
+    the class numbers in order, where no file beside the output does.
+    """
+    outputs = load_once(_read_outputs, path, tuple(classes))
+    return [
+        entry.read(size) if entry else []
+        for entry, size in entries_at(path, outputs, recording, times)
+    ]
+
+
+def _read_outputs(path: Path, classes: Sequence[str]) -> Outputs:
+    if not path.exists():
+        raise SurgscribeError(f"{path} does not exist. Give a detector's output.")
+    files = files_below(path, _DEPTH) if path.is_dir() else [path]
+    outputs = [*yolo.outputs(path, files, classes), *coco.outputs(path, files, classes)]
+    if not outputs:
+        raise SurgscribeError(
+            f"{path} holds no detections. Give COCO results (.json) or YOLO labels (.txt)."
+        )
+    return Outputs(outputs)

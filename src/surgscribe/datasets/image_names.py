@@ -1,0 +1,95 @@
+"""What an image's name says about its video and its frame."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+import numpy as np
+
+from surgscribe.core.names import composed, natural_order
+from surgscribe.video.sources import VIDEO_SUFFIXES
+
+SPLIT_NAMES = {
+    **{name: name for name in ("train", "val", "dev", "test")},
+    "training": "train",
+    "valid": "val",
+    "validation": "val",
+    "testing": "test",
+}
+PLAIN_FOLDERS = frozenset(
+    {"", ".", "..", "annotations", "data", "default", "frames", "images", "labels", *SPLIT_NAMES}
+)
+"""Folders whose name says what they hold, and not which video."""
+MISCOUNT = 2
+"""Frames by which two decoders may differ about a video's length."""
+
+_ROBOFLOW = re.compile(r"(_[a-z]{3,4})?\.rf\.[0-9a-z]+$", re.IGNORECASE)
+_UPLOAD = re.compile(r"[0-9a-f]{8}(-|__)(?=.)")
+_VIDEO_ENDING = "|".join(suffix[1:] for suffix in sorted(VIDEO_SUFFIXES) if suffix != ".264")
+_NOT_A_NAME = re.compile(
+    rf"([_.]({_VIDEO_ENDING}))?([ _.-]|^|(?<=\d))(frame|image|img|snapshot)?[ _.#(-]{{0,4}}$",
+    re.IGNORECASE,
+)
+
+
+class Place(NamedTuple):
+    video: str
+    """Empty where the name has only a number."""
+    number: int
+
+
+def as_path(name: str) -> PurePosixPath:
+    return PurePosixPath(composed(name).replace("\\", "/"))
+
+
+def original_stems(names: Sequence[str]) -> list[str]:
+    """The names without their folder and suffix, or what Roboflow and Label Studio add."""
+    stems = [_ROBOFLOW.sub("", as_path(name).stem) for name in names]
+    # A date has the same shape as Label Studio's prefix, but it repeats, and has no letters.
+    prefixes = {match[0][:8] for stem in stems if (match := _UPLOAD.match(stem))}
+    if len(prefixes) == len(stems) and not all(map(str.isdigit, prefixes)):
+        return [_UPLOAD.sub("", stem, count=1) for stem in stems]
+    return stems
+
+
+def place_images(names: Sequence[str]) -> list[Place]:
+    """The frame is the last number that varies among like names, and the rest is the video.
+
+    Names without a number count in order.
+    """
+    alike: dict[tuple[str, ...], dict[int, list[str]]] = defaultdict(dict)
+    for at, (name, stem) in enumerate(zip(names, original_stems(names), strict=True)):
+        pieces = re.split(r"(?<![0-9])([0-9]{1,15})(?![0-9])", stem)
+        alike[_folder(name), *pieces[::2] * (len(pieces) > 1)][at] = pieces
+    places: dict[int, Place] = {}
+    for (folder, *shape), members in alike.items():
+        if not shape:
+            stems = sorted({pieces[0] for pieces in members.values()}, key=natural_order)
+            numbers = {stem: number for number, stem in enumerate(stems)}
+            places |= {at: Place(folder, numbers[pieces[0]]) for at, pieces in members.items()}
+            continue
+        columns = range(1, 2 * len(shape) - 1, 2)
+        varying = [c for c in columns if len({pieces[c] for pieces in members.values()}) > 1]
+        column = (varying or columns)[-1]
+        for at, pieces in members.items():
+            before = _NOT_A_NAME.sub("", "".join(pieces[:column]), count=1)
+            video = folder if before.casefold() == folder.rpartition("/")[2].casefold() else None
+            places[at] = Place(
+                video or "/".join(filter(None, (folder, before))), int(pieces[column])
+            )
+    return [places[at] for at in range(len(names))]
+
+
+def usual_step(frames: Sequence[int]) -> int:
+    if isinstance(frames, range):
+        return frames.step
+    return int(np.quantile(np.diff(frames), 0.5, method="lower")) if len(frames) > 1 else 1
+
+
+def _folder(name: str) -> str:
+    parts = as_path(name).parent.parts
+    if "upload" in parts[-2:-1]:  # Label Studio's own store, by project.
+        return ""
+    return "/".join(part for part in parts if part.lower().strip("/") not in PLAIN_FOLDERS)

@@ -1,0 +1,19 @@
+"""What annotation tools export: CVAT's XML and COCO's JSON, beside their videos or images."""
+
+from pathlib import Path
+
+from surgscribe.datasets.scenes.scene_set import ReadOptions, SceneSet
+
+# The other formats are tried first, and their users should not wait for these imports.
+
+
+def recognises(path: Path) -> bool:
+    from surgscribe.datasets.scenes.exports.files import holds_exports
+
+    return holds_exports(path)
+
+
+def read(path: Path, options: ReadOptions) -> SceneSet:
+    from surgscribe.datasets.scenes.exports.assembly import read_exports
+
+    return read_exports(path, options)

@@ -1,0 +1,160 @@
+"""Join a folder's exports into one data set, with a sequence for each video."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from surgscribe.core.errors import SurgscribeError, name_some
+from surgscribe.core.names import plain
+from surgscribe.core.scene import Scene
+from surgscribe.core.vocabulary import Vocabulary
+from surgscribe.datasets.image_names import SPLIT_NAMES, usual_step
+from surgscribe.datasets.scenes.exports.clips import Clip
+from surgscribe.datasets.scenes.exports.files import Export, find_exports, home_of
+from surgscribe.datasets.scenes.exports.frames import (
+    contents,
+    first_of_each_second,
+    labelled_frames,
+)
+from surgscribe.datasets.scenes.exports.pictures import ASSUMED_RATE, Footage, Pictures
+from surgscribe.datasets.scenes.own_labels import given_vocabulary, own_scene_set
+from surgscribe.datasets.scenes.scene_set import ReadOptions, SceneSet
+
+logger = logging.getLogger(__name__)
+
+
+class _Part(NamedTuple):
+    export: Export
+    clip: Clip
+    footage: Footage
+
+
+def read_exports(path: Path, options: ReadOptions) -> SceneSet:
+    root = path if path.is_dir() else home_of(path)
+    if root.name.lower() == "annotations":
+        root = root.parent
+    exports = find_exports(path)
+    pictures = Pictures(root, exports)
+    clips = [(export, clip) for export in exports for clip in export.read_clips()]
+    given = given_vocabulary(root, options)
+    problems = list(_drop_anatomy([clip for _, clip in clips], given))
+    if not any(span.is_object for _, clip in clips for span in clip.spans):
+        raise SurgscribeError(
+            f"{name_some(export.path for export in exports)} has no box or polygon around an "
+            "instrument. Draw some or, for phases alone, give a CSV of intervals to `probe`."
+        )
+    sequences: dict[str, list[_Part]] = defaultdict(list)
+    for export, clip in clips:
+        footage = pictures.footage(export, clip)
+        sequences[footage.sequence].append(_Part(export, clip, footage))
+    sourced = [
+        pair for parts in sequences.values() for pair in _sequence(parts, pictures, problems)
+    ]
+    if not any(tool.action for _, scene in sourced for tool in scene.instruments):
+        problems.append(
+            "no box has an `action` attribute, so there is nothing to word captions from"
+        )
+    split_of = {name: _split(name, parts, problems) for name, parts in sequences.items()}
+    name = path.resolve().name if path.is_dir() else exports[0].name
+    return own_scene_set(name, path, sourced, split_of, given, problems)
+
+
+def _drop_anatomy(clips: list[Clip], given: Vocabulary | None) -> Iterator[str]:
+    """Take out the shapes around what instruments act on, and say so."""
+    objects = [span for clip in clips for span in clip.spans if span.is_object]
+    if given:
+        anatomy = set(map(plain, given.targets)) - set(map(plain, given.instruments))
+    else:
+        acting = {s.label for s in objects if "action" in s.attributes or "verb" in s.attributes}
+        targets = {span.attributes.get("target", "tissue") for span in objects}
+        anatomy = set(map(plain, targets)) - set(map(plain, acting))
+    if dropped := {span.label for span in objects if plain(span.label) in anatomy}:
+        for clip in clips:
+            clip.spans = [span for span in clip.spans if span.label not in dropped]
+        yield f"shapes of {name_some(sorted(dropped))} are left out, as those are targets"
+
+
+def _sequence(
+    parts: list[_Part], pictures: Pictures, problems: list[str]
+) -> Iterator[tuple[str, Scene]]:
+    """One video's scenes. It may have been exported in parts, as jobs or splits."""
+    name, video, starts, rate, _ = max(
+        (p.footage for p in parts), key=lambda f: f.video is not None
+    )
+    is_timed = starts is not None or rate is not None
+    listed = [np.asarray(part.clip.frames, dtype=np.int64) for part in parts]
+    if not is_timed:
+        rate = usual_step(np.unique(np.concatenate(listed)).tolist())
+    elif starts is None and any(p.clip.counts_frames and not p.clip.rate for p in parts):
+        problems.append(
+            f"{name}: its video is not here, so {ASSUMED_RATE:g} frames count as a second"
+        )
+    scenes: dict[int, tuple[Export, Scene]] = {}
+    unseen = 0
+    for (export, clip, footage), frames in zip(parts, listed, strict=True):
+        frames = frames if starts is None else frames[frames < len(starts)]
+        times = frames / (rate or 1) if starts is None else starts[frames]
+        seen = labelled_frames(clip, frames, times)
+        unseen += len(seen) - int(seen.sum())
+        chosen = np.flatnonzero(seen)
+        if is_timed:
+            chosen = chosen[first_of_each_second(times[chosen])]
+        found = {}
+        for at, content in zip(chosen, contents(clip, frames[chosen], export.path), strict=True):
+            frame = int(frames[at])
+            image = pictures.image(export, clip, frame) if footage.uses_images else None
+            scene = Scene(f"{name}/{frame:06d}", name, float(times[at]), content.instruments)
+            found[frame] = replace(
+                scene, image=image, video=None if image else video, phase=content.phase
+            )
+        _require_agreement(export, found, scenes)
+        scenes = {frame: (export, scene) for frame, scene in found.items()} | scenes
+    if unseen:
+        problems.append(f"{name}: {unseen} frames without a box count as never labelled")
+    if copies := sum(part.clip.copies for part in parts):
+        problems.append(f"{name}: {copies} images are left out as further copies of a frame")
+    ordered = [scenes[frame] for frame in sorted(scenes)]
+    times = np.array([scene.time for _, scene in ordered])
+    for export, scene in (
+        [ordered[at] for at in first_of_each_second(times)] if is_timed else ordered
+    ):
+        yield f"{export.path}, at {scene.id},", scene
+
+
+def _require_agreement(
+    export: Export, found: dict[int, Scene], earlier: dict[int, tuple[Export, Scene]]
+) -> None:
+    """Jobs overlap by a few frames. More than that is a second export, which must be the same."""
+
+    def gist(scene: Scene) -> list[str]:
+        return sorted(
+            f"{tool.name} {tool.action} {tool.target} {np.round(tool.box or (), 2)}"
+            for tool in scene.instruments
+        )
+
+    shared = sorted(found.keys() & earlier.keys())
+    if len(shared) > max(1, min(len(found), len(earlier)) / 2):
+        for frame in shared:
+            other, scene = earlier[frame]
+            if gist(scene) != gist(found[frame]):
+                raise SurgscribeError(
+                    f"{other.path} and {export.path} both label {scene.id}, and they differ. Keep "
+                    "the newer one or, if they are of two videos, give those different names."
+                )
+
+
+def _split(name: str, parts: list[_Part], problems: list[str]) -> str:
+    stated = (part.clip.split.strip().lower() or part.export.split for part in parts)
+    if len(splits := {SPLIT_NAMES.get(split, "train") for split in stated}) == 1:
+        return splits.pop()
+    problems.append(
+        f"{name} has frames in {' and '.join(sorted(splits))}. Frames of one video are near "
+        "copies, so all of it counts as training data"
+    )
+    logger.warning("%s.", problems[-1])
+    return "train"

@@ -1,0 +1,194 @@
+"""CVAT's own XML: "CVAT for video 1.1" and "CVAT for images 1.1", of a job, task or project."""
+
+import io
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import zip_longest
+from typing import NamedTuple
+from xml.etree.ElementTree import Element, ParseError, iterparse
+
+from defusedxml import ElementTree
+
+from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.names import plain
+from surgscribe.core.scene import Box
+from surgscribe.datasets.files import expecting
+from surgscribe.datasets.image_names import as_path, place_images
+from surgscribe.datasets.scenes.exports.clips import (
+    MAX_FRAMES,
+    Clip,
+    Size,
+    Span,
+    bounding_box,
+    label_of,
+)
+
+_SHAPES = ("box", "polygon", "polyline", "ellipse", "mask")
+
+
+class _Task(NamedTuple):
+    clip: Clip
+    frames: range
+    size: Size | None
+
+
+def looks_like(content: bytes) -> bool:
+    return bool(re.search(rb"<annotations>\s*<(version|meta|image|track)\b", content[:4096]))
+
+
+def read_clips(content: bytes, source: str) -> list[Clip]:
+    tasks: dict[str | None, _Task] = {}
+    pictures: dict[str | None, list[tuple[str, int, list[Span]]]] = defaultdict(list)
+    # CVAT writes out every frame between keyframes, and leaves a hole only at a deleted one.
+    has_only_keyframes = not re.search(rb"""keyframe=["']0""", content)
+    with expecting(source, "a usable CVAT export", "Export it again."):
+        for element in _top_elements(content):
+            if element.tag == "meta":
+                tasks = _read_tasks(element)
+            elif element.tag == "track":
+                task = tasks.get(element.get("task_id")) or tasks.get(None)
+                if task is None or task.size is None:
+                    raise SurgscribeError(
+                        f"{source} has tracks, but no video's size. If the task was made from "
+                        'images, export it as "CVAT for images 1.1".'
+                    )
+                task.clip.spans += _track(element, task, task.size, has_only_keyframes)
+            elif element.tag == "image":
+                pictures[element.get("task_id")].append(_picture(element))
+        clips = [task.clip for task in tasks.values() if task.clip.spans]
+        for key, listed in pictures.items():
+            clips += _clips_of_pictures(listed, tasks.get(key) or tasks.get(None))
+    return clips
+
+
+def _top_elements(content: bytes) -> Iterator[Element]:
+    """Each child of the root in turn, as an hour of tracks is too much to hold as a tree."""
+    try:
+        # Entities are declared before the root, so past it the C parser is as safe, and far faster.
+        next(ElementTree.iterparse(io.BytesIO(content), ("start",), forbid_dtd=True))
+        depth = 0
+        for event, element in iterparse(io.BytesIO(content), ("start", "end")):
+            depth += 1 if event == "start" else -1
+            if depth > 32:
+                raise ValueError("its elements are nested more than 32 deep")
+            if event == "end" and depth == 1:
+                yield element
+                element.clear()
+    except ParseError as error:
+        raise ValueError(error) from error
+
+
+def _read_tasks(meta: Element) -> dict[str | None, _Task]:
+    """By the `task_id` that a project's export gives its tracks and images."""
+    if (only := next((part for part in meta if part.tag in ("task", "job")), None)) is not None:
+        return {None: _task(only, meta, 0)}
+    tasks: dict[str | None, _Task] = {}
+    offsets: dict[str, int] = defaultdict(int)
+    for element in meta.findall("project/tasks/task"):
+        # A project's export numbers the frames of each subset's tasks one after another.
+        subset = element.findtext("subset", "")
+        tasks[element.findtext("id")] = task = _task(element, meta, offsets[subset])
+        size = int(element.findtext("size") or len(task.frames))
+        offsets[subset] += task.frames.start + task.frames.step * size
+    return tasks
+
+
+def _task(element: Element, meta: Element, offset: int) -> _Task:
+    def text(tag: str) -> str:
+        """Releases differ in whether they put a video's name and size inside its task."""
+        return (element.findtext(tag) or meta.findtext(tag) or "").strip()
+
+    step = int(match[1]) if (match := re.search(r"step\s*=\s*(\d+)", text("frame_filter"))) else 1
+    start = int(text("start_frame") or 0)
+    stop = int(text("stop_frame") or 0) or start + (int(text("size") or 1) - 1) * step
+    if not 0 <= start <= stop < MAX_FRAMES or not 0 < step < MAX_FRAMES:
+        raise ValueError(
+            f"it has frames {start} to {stop} in steps of {step}; the limit is {MAX_FRAMES:,}"
+        )
+    frames = range(start, stop + 1, step)
+    width, height = text("original_size/width"), text("original_size/height")
+    clip = Clip(
+        frames,
+        video_file=as_path(text("source")).name,
+        task=text("name"),
+        split=text("subset"),
+        counts_frames=text("mode") == "interpolation" or bool(width),
+        offset=offset,
+    )
+    return _Task(clip, frames, (float(width), float(height)) if width else None)
+
+
+def _track(track: Element, task: _Task, size: Size, interpolate: bool) -> Iterator[Span]:
+    label = label_of(track.attrib["label"])
+    shapes = {int(s.attrib["frame"]) - task.clip.offset: s for s in track if s.tag in _SHAPES}
+    frames = sorted(shapes)
+    attributes: dict[str, str] = {}
+    for frame, following in zip_longest(frames, frames[1:]):
+        shape = shapes[frame]
+        # Most frames change nothing, and share the attributes of the one before.
+        if not (stated := _attributes(shape)).items() <= attributes.items():
+            attributes = attributes | stated
+        if shape.get("outside") == "1":
+            continue
+        if frame not in task.frames:
+            raise ValueError(f"a {label} is on frame {frame}, which its task does not have")
+        box = _box(shape, size)
+        if not interpolate:
+            yield Span(frame, frame + 1, label, attributes, box)
+        elif following is None or following > task.frames.stop:
+            yield Span(frame, task.frames.stop, label, attributes, box)
+        else:
+            yield Span(frame, following, label, attributes, box, _box(shapes[following], size))
+
+
+def _picture(image: Element) -> tuple[str, int, list[Span]]:
+    size = float(image.attrib["width"]), float(image.attrib["height"])
+    spans = []
+    for shape in image:
+        if shape.tag in (*_SHAPES, "tag") and shape.get("outside") != "1":
+            box = None if shape.tag == "tag" else _box(shape, size)
+            spans.append(Span(0, 1, label_of(shape.attrib["label"]), _attributes(shape), box))
+    return image.attrib["name"], int(image.attrib["id"]), spans
+
+
+def _clips_of_pictures(listed: list[tuple[str, int, list[Span]]], task: _Task | None) -> list[Clip]:
+    """A video's task is one clip. A task of images may hold frames of many videos."""
+    base = task.clip if task else Clip(())
+    if task and base.counts_frames:
+        places = [("", number - base.offset) for _, number, _ in listed]
+        if outside := [number for _, number in places if number not in task.frames]:
+            raise ValueError(f"it has frame {outside[0]}, which its task does not have")
+    else:
+        places = list(place_images([name for name, _, _ in listed]))
+    clips: dict[str, Clip] = {}
+    for (name, _, spans), (video, frame) in zip(listed, places, strict=True):
+        if video not in clips:
+            clips[video] = replace(base, name=video, spans=[], images={})
+        clips[video].add(frame, name, spans)
+    return [replace(clip, frames=sorted(clip.images)) for clip in clips.values()]
+
+
+def _attributes(shape: Element) -> dict[str, str]:
+    return {plain(a.attrib["name"]): a.text or "" for a in shape if a.tag == "attribute"}
+
+
+def _box(shape: Element, size: Size) -> Box:
+    def numbers(*names: str) -> list[float]:
+        return [float(shape.attrib[name]) for name in names]
+
+    degrees = float(shape.get("rotation", 0))
+    if shape.tag == "box":
+        return bounding_box([numbers("xtl", "ytl"), numbers("xbr", "ybr")], size, degrees)
+    if shape.tag == "mask":
+        left, top, width, height = numbers("left", "top", "width", "height")
+        return bounding_box([(left, top), (left + width, top + height)], size)
+    if shape.tag == "ellipse":
+        x, y, rx, ry = numbers("cx", "cy", "rx", "ry")
+        cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+        across, down = math.hypot(rx * cos, ry * sin), math.hypot(rx * sin, ry * cos)
+        return bounding_box([(x - across, y - down), (x + across, y + down)], size)
+    points = (list(map(float, point.split(","))) for point in shape.attrib["points"].split(";"))
+    return bounding_box(points, size)

@@ -1,0 +1,94 @@
+"""Choose the frames of a clip that become scenes, and say what is in each."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.names import plain
+from surgscribe.core.scene import Box, Instrument
+from surgscribe.datasets.scenes.exports.clips import Clip, Span
+from surgscribe.datasets.scenes.own_labels import something
+from surgscribe.datasets.scenes.scene_set import MAX_INSTRUMENTS
+from surgscribe.video.windows import ROUNDING, Seconds
+
+LONGEST_EMPTY = 30.0
+"""Seconds. A longer stretch without a box was more likely skipped than seen to be empty."""
+
+Frames = NDArray[np.int64]
+
+
+class Content(NamedTuple):
+    instruments: tuple[Instrument, ...]
+    phase: str | None
+
+
+def labelled_frames(clip: Clip, frames: Frames, times: Seconds) -> NDArray[np.bool_]:
+    """Which frames someone looked at, as far as an export can tell."""
+    if not clip.lists_unlabelled:
+        return np.ones(len(frames), dtype=bool)
+    changes = np.zeros(len(frames) + 1, dtype=np.int64)
+    firsts, stops = _places([s for s in clip.spans if s.is_object or s.means_empty], frames)
+    np.add.at(changes, firsts, 1)
+    np.add.at(changes, stops, -1)
+    labelled: NDArray[np.bool_] = changes.cumsum()[:-1] > 0
+    runs = np.flatnonzero(np.diff(labelled, prepend=False, append=False)).reshape(-1, 2)
+    for (before, first), (stop, after) in zip(runs[:-1].tolist(), runs[1:].tolist(), strict=True):
+        # Boxes on every 25th frame leave gaps as well, but longer ones than what is around them.
+        is_pause = stop - first < (first - before) + (after - stop) - 1
+        labelled[first:stop] = is_pause and times[stop] - times[first] <= LONGEST_EMPTY
+    return labelled
+
+
+def first_of_each_second(times: Seconds) -> NDArray[np.intp]:
+    return np.unique(np.floor(times + ROUNDING), return_index=True)[1]
+
+
+def contents(clip: Clip, frames: Frames, source: object) -> Iterator[Content]:
+    objects = [span for span in clip.spans if span.is_object]
+    tools: list[list[Instrument]] = [[] for _ in frames]
+    firsts, stops = _places(objects, frames)
+    for index in np.flatnonzero(firsts < stops):
+        span = objects[index]
+        for at in range(firsts[index], stops[index]):
+            if (box := span.box_at(int(frames[at]))) and min(box[2:]) > 0 and box.clipped().area:
+                tools[at].append(_instrument(span, box.clipped()))
+            if len(tools[at]) > MAX_INSTRUMENTS:
+                raise SurgscribeError(
+                    f"{source}: frame {frames[at]} is past the limit of {MAX_INSTRUMENTS} shapes. "
+                    'End each track where its instrument leaves the picture ("outside").'
+                )
+    changes = _phase_changes(clip)
+    phases = [None, *changes.values()]
+    for found, at in zip(tools, np.searchsorted(list(changes), frames, "right"), strict=True):
+        yield Content(tuple(found), phases[at])
+
+
+def _places(spans: list[Span], frames: Frames) -> NDArray[np.intp]:
+    """Where each span begins and stops among `frames`, as two rows."""
+    return np.searchsorted(frames, [[span.first for span in spans], [span.stop for span in spans]])
+
+
+def _instrument(span: Span, box: Box) -> Instrument:
+    name, stated = span.label.strip(), span.attributes
+    action = something(stated.get("action")) or something(stated.get("verb"))
+    target = something(stated.get("target"))
+    # Tools that have no attributes hold the whole triplet in the class's name.
+    if len(parts := name.replace("|", ",").split(",")) == 3:
+        name, action, target = parts[0].strip(), something(parts[1]), something(parts[2])
+    active = bool(action) or plain(stated.get("active", "")) in ("true", "yes", "1")
+    return Instrument(name, box, active, action, target if active else None)
+
+
+def _phase_changes(clip: Clip) -> dict[int, str | None]:
+    """By the frame from which it holds. Where a frame has two phases, it has none."""
+    named = [(span.first, phase) for span in clip.spans if (phase := span.stated_phase)]
+    if not named:
+        tags = (s for s in clip.spans if s.box is None and not s.means_empty and not s.names_phase)
+        named = [(tag.first, tag.label.strip()) for tag in tags]
+    changes: dict[int, str | None] = {}
+    for frame, phase in sorted(named):
+        changes[frame] = phase if changes.get(frame, phase) == phase else None
+    return changes

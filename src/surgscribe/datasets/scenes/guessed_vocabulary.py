@@ -1,0 +1,43 @@
+"""A vocabulary for data that brings none."""
+
+import re
+from collections.abc import Callable, Collection, Iterable
+
+from surgscribe.core.names import composed, plain
+from surgscribe.core.vocabulary import BUILT_IN, ROLES, Phrases, Vocabulary, load_vocabulary
+
+
+def vocabulary_of_names(
+    instruments: Collection[str],
+    actions: Collection[str],
+    targets: Collection[str],
+    tissues: Collection[str],
+) -> Vocabulary:
+    """A built-in one that has all these names, else the names themselves."""
+    used = dict(zip(ROLES, (instruments, actions, targets), strict=True))
+    for built_in in map(load_vocabulary, BUILT_IN):
+        if all(built_in.knows(role, name) for role in ROLES for name in used[role]):
+            return built_in
+
+    def phrases(names: Iterable[str], word: Callable[[str], str]) -> Phrases:
+        spellings = {plain(name): composed(name) for name in sorted(names, reverse=True)}
+        return {spellings[key]: [word(key)] for key in sorted(spellings)}
+
+    return Vocabulary(
+        "class-names",
+        phrases(instruments, "the {}".format),
+        phrases(actions, _participle),
+        phrases([*targets, *tissues], "the {}".format),
+    )
+
+
+def _participle(verb: str) -> str:
+    """English's regular rule. Anything else needs a vocabulary file."""
+    if verb.endswith("ing") or " " in verb:
+        return verb
+    if re.fullmatch("[^aeiou]*[aeiou][^aeiouwxy]", verb):
+        return f"{verb}{verb[-1]}ing"
+    for ending, stem in (("ie", "y"), ("ization", "iz"), ("suction", "suction")):
+        if verb.endswith(ending):
+            return f"{verb.removesuffix(ending)}{stem}ing"
+    return re.sub("(?<=[^e])e$|(?<=ct)ion$|(?<=at)ion$", "", verb) + "ing"

@@ -1,0 +1,52 @@
+"""The synthetic procedure as videos."""
+
+import json
+import random
+
+from surgscribe import read_scenes, train
+from surgscribe.core.scene import facts_of
+from surgscribe.datasets.synthetic import scripted_case, write_procedure
+from surgscribe.datasets.synthetic_film import write_film
+
+BARS, BLACK = range(3), range(20, 24)
+
+
+class Film:
+    def __init__(self, folder):
+        self.footage, self.model = folder / "data", folder / "model"
+        write_procedure(self.footage, cases=4, seconds=30, filmed=True)
+        self.data = read_scenes(self.footage)
+        train(self.data, self.model, encoder="colours")
+        self.video = folder / "operation.mp4"
+        self.script = write_operation(self.video)
+
+
+def write_operation(path, seconds=40, seed=7, rate=2):
+    """Returns the phase and instruments of each second that shows surgery."""
+    script = dict(enumerate(scripted_case(seconds, random.Random(seed))))
+    shots = ["bars" if t in BARS else "black" if t in BLACK else script[t][1] for t in script]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_film(path, shots, seed, rate)
+    return {time: shot for time, shot in script.items() if time not in (*BARS, *BLACK)}
+
+
+def frames_of(folder):
+    return [json.loads(line) for line in (folder / "frames.jsonl").read_text().splitlines()]
+
+
+def triplet_f1(frames, script):
+    pairs = [
+        (
+            {(t["instrument"], t["action"], t["target"]) for t in frame["triplets"]},
+            set(facts_of(script[frame["time"]][1])),
+        )
+        for frame in frames
+        if frame["time"] in script
+    ]
+    return 2 * sum(len(a & b) for a, b in pairs) / sum(len(a) + len(b) for a, b in pairs)
+
+
+def contents(folder):
+    """Every file of a library but its index."""
+    files = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".sqlite")
+    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
