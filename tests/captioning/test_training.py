@@ -7,6 +7,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from matplotlib import cbook
+from PIL import Image
 
 from surgscribe.captioning import load_model, train
 from surgscribe.captioning.neural import trainer
@@ -221,7 +223,7 @@ def test_a_damaged_later_or_foreign_model_is_refused(synthetic, tmp_path):
     (folder / "weights.safetensors").write_bytes(b"cut off")
     with pytest.raises(SurgscribeError, match="incomplete or damaged"):
         load_model(folder)
-    (folder / "model.json").write_text(json.dumps({"format_version": 2}))
+    (folder / "model.json").write_text(json.dumps({"format_version": 99}))
     with pytest.raises(SurgscribeError, match="later surgscribe"):
         load_model(folder)
 
@@ -243,4 +245,13 @@ def test_real_pixels_of_three_videos_caption_the_fourth(real_data):
     scores = score_predictions(model.caption(data), data, ["triplet_f1"])
     assert scores.held_out
     assert scores["triplet_f1"] > scores.floor["triplet_f1"]
-    assert all(caption.evidence for caption in train_tiny(data, "grac").caption(data))
+    from_pixels = score_predictions(model.caption(data, detect=True), data, ["triplet_f1"])
+    assert from_pixels["triplet_f1"] > 2 * from_pixels.floor["triplet_f1"]
+    face = Image.open(cbook.get_sample_data("grace_hopper.jpg")).convert("RGB")
+    backbone = model.perception.backbone
+    views = [*backbone.see([backbone.shrink(face)]), *backbone.see_scenes(data.select("test"))]
+    is_face, *are_frames = model.perception.familiarity.knows(np.array([v.pooled for v in views]))
+    assert not is_face
+    assert np.mean(are_frames) > 0.9
+    grac = train_tiny(data, "grac", detector=False)
+    assert all(caption.evidence for caption in grac.caption(data))

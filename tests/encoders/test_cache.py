@@ -77,6 +77,7 @@ def test_damaged_entries_are_encoded_again(recording):
         lambda data: data[: len(data) // 2],
         lambda data: b"rubbish" * 999,
         lambda data: data.replace(b"checksum", b"chXcksum"),
+        lambda data: data.replace(b"CREATE TABLE", b"CREATE \xffABLE"),
         lambda data: data[:4096] + b"\xff" * (len(data) - 4096),
     ],
 )
@@ -87,6 +88,15 @@ def test_a_damaged_file_is_filled_again(recording, harm, caplog):
     assert encoded_now(recording) == 100
     assert "was damaged" in caplog.text
     assert encoded_now(recording) == 0
+
+
+def test_a_header_that_forbids_writing_is_damage():
+    store = cache.Store("header")
+    store.write({"old": b"1"})
+    data = store.path.read_bytes()
+    store.path.write_bytes(data[:18] + b"\x09" + data[19:])
+    store.write({"new": b"2"})
+    assert store.read(["new"]) == {"new": b"2"}
 
 
 def test_a_file_is_hashed_again_only_after_a_change(tmp_path, monkeypatch):

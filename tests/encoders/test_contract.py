@@ -22,6 +22,7 @@ EXAMPLES = {
     "transformers": [lambda r, f=family: r.getfixturevalue("tiny")(f)[0] for family in FAMILIES],
     "surgclip": [lambda request: request.getfixturevalue("surgclip_weights")],
     "precomputed": [precomputed_example],
+    "colours": [lambda request: ""],
 }
 
 

@@ -24,6 +24,7 @@ def test_rows_join_by_time_and_need_no_footage(tmp_path):
     [
         ({"times": [0, 1]}, "Cannot read"),
         ({"times": [0], "embeddings": np.array([{}], object)}, "Cannot read"),
+        ({"times": [0], "embeddings": [[1j]]}, "Cannot read"),
         ({"times": [0, 1], "embeddings": [[1]]}, "one row of embeddings for each"),
         ({"times": [0, 0], "embeddings": [[1], [2]]}, "repeated"),
         ({"times": ["0"], "embeddings": [[1]]}, "wrong type"),
@@ -47,3 +48,9 @@ def test_missing_recordings_prompts_and_mixed_models_are_refused(tmp_path):
         encoder.embed_texts(["hook", "clip"])
     with pytest.raises(SurgscribeError, match="has 2 features"):
         encoder.frames_of("v01")
+
+
+def test_a_files_letter_case_and_accents_do_not_matter(tmp_path):
+    np.savez(tmp_path / "a.npz", times=[0], embeddings=[[1]])
+    (tmp_path / "a.npz").rename(tmp_path / "OPE\u0301 1.NPZ")
+    assert load_encoder(f"precomputed:{tmp_path}").frames_of("opé 1")[1].tolist() == [[1]]

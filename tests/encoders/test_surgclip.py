@@ -70,6 +70,17 @@ def test_the_packages_own_download_is_found(surgclip_weights, monkeypatch):
     assert load_encoder("surgclip").key == load_encoder(f"surgclip:{surgclip_weights}").key
 
 
+def test_the_released_weights_are_read_where_the_hub_put_them(
+    surgclip_weights, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("SURGCLIP_CACHE", str(own := tmp_path / "package-cache"))
+    on_the_hub = {("aleperez24/SurgCLIP", "surgclip_beta.pth"): surgclip_weights}
+    monkeypatch.setattr(surgclip, "hub_file", lambda *place: on_the_hub[place])
+    monkeypatch.setattr(surgclip.package_module("download"), "download_weights", None)
+    assert load_encoder("surgclip").key == load_encoder(f"surgclip:{surgclip_weights}").key
+    assert not list(own.glob("*"))
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [({"temp": torch.ones(())}, "lacks the weights"), ({"call": print}, "Cannot load")],

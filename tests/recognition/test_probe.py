@@ -7,9 +7,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.logistic import LogisticProblem, probabilities
 from surgscribe.datasets.labels import read_labels
 from surgscribe.recognition import Probe, evaluate_probe
-from surgscribe.recognition.logistic import LogisticProblem, probabilities
 from surgscribe.video.sources import VideoFile
 from tests.datasets.labels import miniatures
 from tests.datasets.labels.miniatures import EVERY_TASK, write_rows

@@ -1,6 +1,6 @@
 """What a captioner says about one scene."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 from surgscribe.core.parser import TripletParser
@@ -43,6 +43,8 @@ class Caption:
     evidence: tuple[Evidence, ...] = ()
     unread: tuple[str, ...] = ()
     """Parts of the text that state no triplet of the vocabulary."""
+    chances: dict[Triplet, float] = field(default_factory=dict, compare=False)
+    """Of each triplet that was considered, stated or not, where the captioner can tell."""
 
     def top_evidence(self, parser: TripletParser) -> "Caption":
         """The first retrieved caption in place of this one, with its similarity as confidence."""

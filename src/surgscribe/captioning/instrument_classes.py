@@ -4,7 +4,8 @@ import numpy as np
 
 from surgscribe.captioning.captioner import Weights
 from surgscribe.captioning.corpus import Corpus
-from surgscribe.captioning.linear import Linear
+from surgscribe.captioning.linear import class_chances, fit_softmax
+from surgscribe.core.logistic import Linear
 from surgscribe.graphs.graph import Features, Graph
 
 
@@ -24,14 +25,16 @@ class InstrumentClassifier:
             return
         nodes = np.concatenate([example.graph.nodes[1:] for example in examples])
         mean, scale = nodes.mean(axis=0), nodes.std(axis=0) + np.float32(1e-3)
-        weight, bias = Linear.fit((nodes - mean) / scale, labels, len(self.classes), 0.01)
+        weight, bias = fit_softmax((nodes - mean) / scale, labels, len(self.classes), 0.01)
         # Folding the standardisation in lets it take raw features.
         self._linear = Linear(weight / scale[:, None], bias - mean / scale @ weight)
 
     def probabilities(self, graph: Graph) -> Features:
         """A row for each instrument, a column for each class."""
+        if graph.classes is not None:
+            return graph.classes
         if self._corpus.inputs == "visual":
-            return self._linear.probabilities(graph.nodes[1:])
+            return class_chances(self._linear, graph.nodes[1:])
         given = [self.classes.index(tool.name) for tool in graph.instruments]
         return np.eye(len(self.classes), dtype=np.float32)[given]
 

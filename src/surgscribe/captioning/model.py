@@ -2,9 +2,9 @@
 
 import json
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 from safetensors import SafetensorError
@@ -25,12 +25,17 @@ from surgscribe.core.writing import (
 )
 from surgscribe.datasets.scenes import SceneSet, read_scenes
 from surgscribe.graphs import Graph, Recipe
-from surgscribe.graphs.recipe import in_vocabulary
+from surgscribe.graphs.recipe import PerceptionCard, in_vocabulary
+
+if TYPE_CHECKING:
+    from surgscribe.graphs.perception import Perception
 
 logger = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 is the same without a detector."""
 CARD_FILE = "model.json"
+_DETECTOR_FILE = "detector.safetensors"
 
 
 class Card(BaseModel):
@@ -48,6 +53,7 @@ class Card(BaseModel):
     selected_on: tuple[str, ...] = ()
     """The development sequences that chose `epochs`."""
     selection: tuple[Epoch, ...] = ()
+    detector: PerceptionCard | None = None
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,8 @@ class Model:
     card: Card
     captioner: Captioner[Any]
     device: str | None = None
+    perception: "Perception | None" = None
+    """Finds instruments in raw pictures."""
 
     def caption(
         self,
@@ -62,32 +70,45 @@ class Model:
         split: str | None = None,
         *,
         vocabulary: str | Path | None = None,
+        detect: bool = False,
     ) -> Predictions:
-        """Caption a split or a list of sequences: by default `test` if there is one, else all."""
+        """Caption a split or a list of sequences: by default `test` if there is one, else all.
+
+        With `detect`, or where instruments lack boxes, the model's detector finds them and no
+        label is read. The input is then called `pixels`.
+        """
         card, corpus = self.card, self.captioner.corpus
         if not isinstance(data, SceneSet):
             data = read_scenes(data, vocabulary=vocabulary, features=card.recipe.features)
         split = split or ("test" if "test" in data.splits else "all")
         scenes = data.select(split)
         sequences = tuple(scene.sequence for scene in scenes)
-        if seen := [name for name in card.trained_on if name in sequences]:
+        captioned = set(sequences)
+        if seen := [name for name in card.trained_on if name in captioned]:
             logger.warning(
                 "The model trained on %s, so captions of %s are not held-out.",
                 *(name_some(seen), "that sequence" if len(seen) == 1 else "those sequences"),
             )
-        reach = self.captioner.reach(self.captioner.settings)
-        usable = filter(card.recipe.can_build, data.scenes)
-        frames = self._graphs(with_neighbours(scenes, usable, reach))
+        lacks_boxes = not all(tool.box for scene in scenes for tool in scene.instruments)
+        detect = detect or bool(self.perception and lacks_boxes)
+        if detect:
+            from surgscribe.captioning.watching import caption_pictures
+
+            captions = caption_pictures(self, scenes)
+        else:
+            reach = self.captioner.reach(self.captioner.settings)
+            usable = filter(card.recipe.can_build, data.scenes)
+            frames = self._graphs(with_neighbours(scenes, usable, reach))
+            captions = self.captioner.caption(frames[: len(scenes)], frames)
         run = {
             "model": card.model,
-            "inputs": card.recipe.inputs,
+            "inputs": "pixels" if detect else card.recipe.inputs,
             "encoder": card.recipe.source,
             "seed": card.seed,
             "data": data.name,
             **corpus.vocabulary.stamp(),
             "split": split,
         }
-        captions = self.captioner.caption(frames[: len(scenes)], frames)
         return Predictions(tuple(captions), sequences, frozenset(card.trained_on), run)
 
     def remember(self, data: str | Path | SceneSet, split: str | None = None) -> "Model":
@@ -99,14 +120,15 @@ class Model:
             data = read_scenes(data, features=card.recipe.features)
         vocabulary, chosen = old.corpus.vocabulary, data.captioned(split or data.training_splits)
         scenes = [in_vocabulary(scene, vocabulary, "labelled") for scene in chosen]
+        scenes = self.perception.with_boxes(scenes) if self.perception else scenes
         corpus = old.corpus.joined(
             Corpus.of(scenes, self._graphs(scenes), vocabulary, card.recipe.inputs)
         )
         captioner = type(old)(old.settings, corpus, card.seed, self.device)
         captioner.load_weights(old.weights())
-        return Model(
-            card.model_copy(update={"trained_on": corpus.sequences}), captioner, self.device
-        )
+        trained_on = tuple(dict.fromkeys([*card.trained_on, *corpus.sequences]))
+        card = card.model_copy(update={"trained_on": trained_on})
+        return replace(self, card=card, captioner=captioner)
 
     def save(self, path: str | Path, force: bool = False) -> None:
         check_folder(Path(path), force)
@@ -115,6 +137,8 @@ class Model:
             (folder / "weights.safetensors").write_bytes(save(self.captioner.weights()))
             (folder / "memory.safetensors").write_bytes(save(corpus.features()))
             (folder / "memory.json").write_text(json.dumps(corpus.describe()), encoding="utf-8")
+            if self.perception:
+                (folder / _DETECTOR_FILE).write_bytes(save(self.perception.weights()))
             (folder / CARD_FILE).write_text(self.card.model_dump_json(indent=2), encoding="utf-8")
 
     def _graphs(self, scenes: list[Scene]) -> list[Graph]:
@@ -142,6 +166,13 @@ def load_model(path: str | Path, device: str | None = None) -> Model:
         corpus = Corpus.restore(description, load_file(folder / "memory.safetensors"))
         captioner = entry.captioner(entry.settings(card.settings), corpus, card.seed, device)
         captioner.load_weights(load_file(folder / "weights.safetensors"))
+        perception = None
+        if card.detector:
+            from surgscribe.graphs.perception import Perception
+
+            perception = Perception.stored(
+                card.detector, load_file(folder / _DETECTOR_FILE), device
+            )
     except SurgscribeError:
         raise
     except (OSError, SafetensorError, LookupError, TypeError, ValueError, RuntimeError) as error:
@@ -149,4 +180,4 @@ def load_model(path: str | Path, device: str | None = None) -> Model:
         raise SurgscribeError(
             f"The model in {folder} is incomplete or damaged ({cause}). Copy or train it again."
         ) from error
-    return Model(card, captioner, device)
+    return Model(card, captioner, device, perception)

@@ -8,8 +8,7 @@ from typing import Any
 
 from surgscribe.captioning.caption import Caption
 from surgscribe.core.writing import refuse_overwrite, write_text
-
-FORMAT_VERSION = 1
+from surgscribe.datasets.captions import RUN_FORMAT_VERSION
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class Predictions:
         return len(self.captions)
 
     def records(self) -> list[dict[str, Any]]:
-        run = {"format_version": FORMAT_VERSION, **self.run}
+        run = {"format_version": RUN_FORMAT_VERSION, **self.run}
         return [
             caption.to_dict()
             | {"sequence": sequence, "held_out": sequence not in self.trained_on, "run": run}

@@ -1,19 +1,13 @@
 """Every captioner by name. An ablation is the same class with other settings."""
 
-from collections.abc import Mapping
+from collections import UserDict
+from collections.abc import Mapping, MutableMapping
+from importlib import import_module
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from surgscribe.captioning.baselines.aoa import AttentionOnAttention
-from surgscribe.captioning.baselines.get import GlobalEnhanced
-from surgscribe.captioning.baselines.m2 import MeshedMemory, MeshedMemorySettings
-from surgscribe.captioning.baselines.sgt import SceneGraphGuided, SceneGraphGuidedSettings
-from surgscribe.captioning.baselines.transformer import BaselineSettings, Transformer
 from surgscribe.captioning.captioner import Captioner, Settings
-from surgscribe.captioning.floors import Floor, FloorSettings
-from surgscribe.captioning.grac import Grac, GracSettings
-from surgscribe.captioning.grounded import Grounded, GroundedSettings
 from surgscribe.core.errors import SurgscribeError, suggest
 
 
@@ -34,22 +28,54 @@ class Entry(NamedTuple):
             raise SurgscribeError(f"Cannot use the setting{where}: {first['msg']}.") from error
 
 
+class _Family(NamedTuple):
+    """The names of a module of this package, and of its two classes."""
+
+    module: str
+    captioner: str
+    settings: str
+
+
+class _Registry(UserDict[str, Any]):
+    """Imports a captioner when it is looked up, so that only those that need PyTorch wait for it.
+
+    It holds an `Entry`, or a family with the settings that differ from its class's.
+    """
+
+    def __getitem__(self, name: str) -> Entry:
+        if isinstance(entry := self.data[name], Entry):
+            return entry
+        family, changes = entry
+        module = import_module(f"{__package__}.{family.module}")
+        return Entry(getattr(module, family.captioner), getattr(module, family.settings)(**changes))
+
+
+_GRAC = _Family("grac", "Grac", "GracSettings")
+_FLOOR = _Family("floors", "Floor", "FloorSettings")
+_TRANSFORMER = _Family("baselines.transformer", "Transformer", "BaselineSettings")
+_M2 = _Family("baselines.m2", "MeshedMemory", "MeshedMemorySettings")
+_AOA = _Family("baselines.aoa", "AttentionOnAttention", "BaselineSettings")
+_GET = _Family("baselines.get", "GlobalEnhanced", "BaselineSettings")
+_SGT = _Family("baselines.sgt", "SceneGraphGuided", "SceneGraphGuidedSettings")
+
 DEFAULT_CAPTIONER = "grounded"
-CAPTIONERS = {
-    "grounded": Entry(Grounded, GroundedSettings()),
-    "grac": Entry(Grac, GracSettings()),
-    "grac-no-edges": Entry(Grac, GracSettings(retrieved=0, edges=False)),
-    "grac-graph-only": Entry(Grac, GracSettings(retrieved=0)),
-    "grac-caption-only": Entry(Grac, GracSettings(comparison=False)),
-    "grac-no-compatibility": Entry(Grac, GracSettings(compatibility_weight=0)),
-    "grac-temporal": Entry(Grac, GracSettings(temporal=True)),
-    "transformer": Entry(Transformer, BaselineSettings()),
-    "m2": Entry(MeshedMemory, MeshedMemorySettings()),
-    "aoa": Entry(AttentionOnAttention, BaselineSettings()),
-    "get": Entry(GlobalEnhanced, BaselineSettings(learning_rate=3e-4)),
-    "sgt": Entry(SceneGraphGuided, SceneGraphGuidedSettings(learning_rate=3e-4)),
-    "top1-copy": Entry(Grac, GracSettings(copy_top_caption=True)),
-    "constant": Entry(Floor, FloorSettings(rule="constant")),
-    "lookup": Entry(Floor, FloorSettings(rule="lookup")),
-    "template": Entry(Floor, FloorSettings(rule="template")),
-}
+CAPTIONERS: MutableMapping[str, Entry] = _Registry(
+    {
+        "grounded": (_Family("grounded", "Grounded", "GroundedSettings"), {}),
+        "grac": (_GRAC, {}),
+        "grac-no-edges": (_GRAC, {"retrieved": 0, "edges": False}),
+        "grac-graph-only": (_GRAC, {"retrieved": 0}),
+        "grac-caption-only": (_GRAC, {"comparison": False}),
+        "grac-no-compatibility": (_GRAC, {"compatibility_weight": 0}),
+        "grac-temporal": (_GRAC, {"temporal": True}),
+        "transformer": (_TRANSFORMER, {}),
+        "m2": (_M2, {}),
+        "aoa": (_AOA, {}),
+        "get": (_GET, {"learning_rate": 3e-4}),
+        "sgt": (_SGT, {"learning_rate": 3e-4}),
+        "top1-copy": (_GRAC, {"copy_top_caption": True}),
+        "constant": (_FLOOR, {"rule": "constant"}),
+        "lookup": (_FLOOR, {"rule": "lookup"}),
+        "template": (_FLOOR, {"rule": "template"}),
+    }
+)

@@ -1,34 +1,26 @@
-"""The training protocol: choose the duration on development sequences, then train on all."""
+"""From a data set to a saved model, going on where a killed run stopped."""
 
 import json
 import logging
 import shutil
-from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
 
-from filelock import FileLock, Timeout
-
-from surgscribe.captioning.captioner import Captioner, Selection, Settings
-from surgscribe.captioning.corpus import Corpus
-from surgscribe.captioning.model import Card, Model
-from surgscribe.captioning.neighbours import with_neighbours
+from surgscribe.captioning.captioner import Selection
+from surgscribe.captioning.detecting import FOR_DESCRIBING, MAX_FRAMES, backbone_for, fit_detector
+from surgscribe.captioning.job import Job, locked
+from surgscribe.captioning.model import Model
 from surgscribe.captioning.registry import CAPTIONERS, DEFAULT_CAPTIONER
-from surgscribe.core.cache import cache_folder, fingerprint
-from surgscribe.core.errors import SurgscribeError, look_up, name_some
+from surgscribe.core.cache import cache_folder
+from surgscribe.core.errors import SurgscribeError, look_up
 from surgscribe.core.reading import read_json
-from surgscribe.core.version import __version__
 from surgscribe.core.writing import check_folder, write_text
 from surgscribe.datasets.scenes import SceneSet, read_scenes
 from surgscribe.graphs import Recipe, choose_recipe
 
 logger = logging.getLogger(__name__)
-
-DEV_SHARE = 0.15
 
 
 def train(
@@ -42,10 +34,14 @@ def train(
     train_on: str | None = None,
     encoder: str | None = None,
     settings: Mapping[str, object] | None = None,
+    detector: bool = True,
+    max_frames: int = MAX_FRAMES,
     device: str | None = None,
     force: bool = False,
 ) -> Model:
     """Train a captioner, and save it to `out` if that is given.
+
+    Visual input from pictures also gets a `detector`, from at most `max_frames` frames.
 
     `train_on` names splits or sequences, by default the training and validation splits. Nothing
     outside it is read. A run that was killed goes on from its checkpoint when called again.
@@ -55,160 +51,39 @@ def train(
     if seed < 0 or (epochs is not None and epochs < 1):
         raise SurgscribeError("The seed must be 0 or more, and the number of epochs 1 or more.")
     data = data if isinstance(data, SceneSet) else read_scenes(data)
-    recipe = choose_recipe(data, inputs, encoder)
-    job = Job.prepare(
-        data, model or DEFAULT_CAPTIONER, settings or {}, recipe, train_on, seed, device
-    )
+    name, settings = model or DEFAULT_CAPTIONER, settings or {}
+    entry = look_up(CAPTIONERS, name, "model")
+    entry.settings(settings)  # A mistake in these should not wait for the detector.
+    recipe, perception = choose_recipe(data, inputs, encoder, locates=detector), None
+    if detector and (backbone := backbone_for(data, recipe, bool(encoder), device)):
+        # The paper's networks keep its crops; the others share the detector's pass.
+        if not entry.captioner.trains_in_epochs:
+            recipe = Recipe("visual", backbone, pooling="patches")
+            settings = {**FOR_DESCRIBING.get(name, {}), **settings}
+        perception, data = fit_detector(data, train_on, recipe, backbone, max_frames, seed, device)
+        train_on = "all"
+    job = Job.prepare(data, name, settings, recipe, train_on, seed, device)
     if epochs and not job.trains_in_epochs:
         logger.info("%s does not train in epochs, so their number has no effect.", job.name)
     folder = cache_folder("training") / f"{job.key}-{epochs or 'selected'}"
     with locked(folder.with_suffix(".lock")):
         selection = _selection(job, folder) if epochs is None and job.trains_in_epochs else None
         trained = job.fit(folder, selection or epochs)
+        if perception:
+            card = trained.card.model_copy(
+                update={"detector": perception.card, "trained_on": data.sequences}
+            )
+            trained = replace(trained, card=card, perception=perception)
         if out is not None:
             trained.save(out, force)
         shutil.rmtree(folder, ignore_errors=True)
     return trained
 
 
-@dataclass(frozen=True)
-class Job:
-    """One model to be trained with one seed on one corpus."""
-
-    name: str
-    settings: Settings
-    recipe: Recipe
-    corpus: Corpus
-    data: SceneSet
-    seed: int
-    device: str | None
-
-    @classmethod
-    def prepare(
-        cls,
-        data: SceneSet,
-        name: str,
-        changes: Mapping[str, object],
-        recipe: Recipe,
-        train_on: str | None,
-        seed: int,
-        device: str | None,
-    ) -> Self:
-        entry = look_up(CAPTIONERS, name, "model")
-        settings = entry.settings(changes)
-        scenes = data.captioned(train_on or data.training_splits)
-        frames = with_neighbours(
-            scenes, filter(recipe.can_build, data.scenes), entry.captioner.reach(settings)
-        )
-        graphs = recipe.build(frames, data.vocabulary, device)
-        corpus = Corpus.of(scenes, graphs, data.vocabulary, recipe.inputs)
-        if unread := [r.text for r in corpus.references if corpus.parser.parse(r.text).unread]:
-            logger.warning(
-                "%d of %d distinct captions hold text that states no triplet, such as %r. "
-                "`surgscribe inspect` shows it.",
-                *(len(unread), len(corpus.references), unread[0]),
-            )
-        return cls(name, settings, recipe, corpus, data, seed, device)
-
-    @property
-    def trains_in_epochs(self) -> bool:
-        return CAPTIONERS[self.name].captioner.trains_in_epochs
-
-    @property
-    def reach(self) -> float:
-        return CAPTIONERS[self.name].captioner.reach(self.settings)
-
-    @cached_property
-    def key(self) -> str:
-        """Covers all that the result depends on, but for the number of epochs."""
-        kind = CAPTIONERS[self.name].captioner.__name__
-        held_back = [self.data.splits.get(split) for split in ("dev", "val")]
-        parts = [kind, self.settings.model_dump(), self.corpus.fingerprint, held_back, self.seed]
-        return fingerprint([*parts, __version__])
-
-    def dev_sequences(self) -> tuple[str, ...]:
-        """The data set's development split where it is among the training sequences; else the
-        last training sequences, enough for `DEV_SHARE` of the scenes."""
-        sizes = Counter(graph.sequence for graph in self.corpus.graphs)
-        if len(sizes) < 2:
-            raise SurgscribeError(
-                f"Choosing the duration needs a second sequence, and {self.data.path} gives only "
-                f"{name_some(sizes)}. Add one, or pass --epochs."
-            )
-        listed = {*self.data.splits.get("dev", ()), *self.data.splits.get("val", ())}
-        named = {graph.sequence: None for graph in self.corpus.graphs if graph.id in listed}
-        if 0 < len(named) < len(sizes):
-            return tuple(named)
-        dev: tuple[str, ...] = ()
-        for sequence in reversed(list(sizes)[1:]):
-            if sum(sizes[name] for name in dev) < DEV_SHARE * sizes.total():
-                dev = (sequence, *dev)
-        return dev
-
-    def select(self, folder: Path) -> Selection:
-        dev = self.dev_sequences()
-        fit = [name for name in self.corpus.sequences if name not in dev]
-        logger.info(
-            "Choosing the duration: training on %s; judging on %s.", name_some(fit), name_some(dev)
-        )
-        checkpoint = folder / "selection.safetensors"
-        selection = self.captioner(self.corpus.only(fit)).select(self.corpus.only(dev), checkpoint)
-        chosen = selection.history[selection.epochs - 1]
-        logger.info("Chose %d epochs: dev CIDEr-D %.4f.", selection.epochs, chosen.dev_cider_d)
-        return selection
-
-    def fit(self, folder: Path, duration: Selection | int | None) -> Model:
-        selection = duration if isinstance(duration, Selection) else None
-        epochs = duration.epochs if isinstance(duration, Selection) else duration
-        logger.info(
-            "Training %s with %s input on %d scenes of %s.",
-            *(
-                self.name,
-                self.recipe.inputs,
-                len(self.corpus.examples),
-                name_some(self.corpus.sequences),
-            ),
-        )
-        captioner = self.captioner()
-        captioner.fit(epochs, folder / f"training-{epochs}.safetensors")
-        card = Card(
-            model=self.name,
-            settings=self.settings.model_dump(),
-            recipe=self.recipe,
-            seed=self.seed,
-            data=self.data.name,
-            trained_on=self.corpus.sequences,
-            epochs=epochs if self.trains_in_epochs else None,
-            selected_on=self.dev_sequences() if selection else (),
-            selection=selection.history if selection else (),
-        )
-        return Model(card, captioner, self.device)
-
-    def captioner(self, corpus: Corpus | None = None) -> Captioner[Any]:
-        kind = CAPTIONERS[self.name].captioner
-        return kind(self.settings, corpus or self.corpus, self.seed, self.device)
-
-
 def _selection(job: Job, folder: Path) -> Selection:
     """Kept, so that a run killed while it retrains does not choose again."""
     record = folder / "selection.json"
-    if not record.exists():
-        write_text(record, json.dumps(job.select(folder).to_dict()))
-    return Selection.from_dict(read_json(record))
-
-
-@contextmanager
-def locked(path: Path, wait: bool = True) -> Iterator[None]:
-    """Keep other processes out of a training's checkpoints."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(path).acquire(blocking=wait)
-    except Timeout:
-        raise
-    except OSError as error:
-        raise SurgscribeError(
-            f"Cannot keep checkpoints in {path.parent}: {error.strerror}. "
-            "Use a folder that can be written; SURGSCRIBE_CACHE moves the cache."
-        ) from error
-    with lock:
-        yield
+    with suppress(SurgscribeError, LookupError, TypeError):  # It is missing or damaged.
+        return Selection.from_dict(read_json(record))
+    write_text(record, json.dumps((selection := job.select(folder)).to_dict()))
+    return selection

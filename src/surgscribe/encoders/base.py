@@ -9,9 +9,10 @@ import numpy as np
 from PIL import Image
 
 from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.streams import batches
 from surgscribe.encoders.cache import EmbeddingCache, Vectors
 from surgscribe.video.images import to_rgb
-from surgscribe.video.pipeline import batches, map_ahead
+from surgscribe.video.pipeline import map_ahead
 
 Pixels = Any
 """Whatever an encoder's `prepare` hands to its `encode`."""
@@ -39,6 +40,11 @@ class Encoder(ABC):
     @abstractmethod
     def key(self) -> str:
         """Changes with anything that changes the vectors: weights, preprocessing, precision."""
+
+    @property
+    def identity(self) -> str:
+        """As `key`, but the same at every precision."""
+        return self.key
 
     @property
     def text_key(self) -> str:
@@ -119,6 +125,10 @@ class ImageEncoder(Encoder):
     def embed_patches(self, images: Sequence[Image.Image], size: tuple[int, int]) -> Patches:
         """Pooled and patch features from one pass, each image resized to (width, height)."""
         raise SurgscribeError(f"{self.name} has no patch features. Try facebook/dinov2-small.")
+
+    def embed_for_detector(self, images: Sequence[Image.Image], size: tuple[int, int]) -> Patches:
+        """As `embed_patches`, with whatever more the model can tell of each patch."""
+        return self.embed_patches(images, size)
 
 
 class WindowEncoder(Encoder):

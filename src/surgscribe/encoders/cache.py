@@ -2,12 +2,13 @@
 
 import hashlib
 import logging
+import os
 import sqlite3
 import time
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,7 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surgscribe.core.cache import cache_folder, fingerprint
-from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.errors import SurgscribeError, cannot_read
+from surgscribe.core.streams import batches
 
 logger = logging.getLogger(__name__)
 
@@ -41,12 +43,11 @@ class Store:
 
         def select(database: sqlite3.Connection) -> dict[str, bytes]:
             found = {}
-            for start in range(0, len(wanted), _KEYS_PER_QUERY):
-                some = wanted[start : start + _KEYS_PER_QUERY]
+            for some in batches(wanted, _KEYS_PER_QUERY):
                 marks = ",".join("?" * len(some))
                 query = f"SELECT key, value, checksum FROM entries WHERE key IN ({marks})"
                 for key, value, checksum in database.execute(query, some):
-                    if isinstance(value, bytes) and checksum == _checksum(key, value):
+                    if _is_sound(key, value, checksum):
                         found[key] = value
             return found
 
@@ -68,21 +69,29 @@ class Store:
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             # The default journal, unlike WAL, also works on a cluster's shared disks.
             with closing(sqlite3.connect(self.path, timeout=600)) as database, database:
+                database.text_factory = lambda text: text.decode(errors="replace")
                 database.execute(
                     "CREATE TABLE IF NOT EXISTS entries"
                     " (key TEXT PRIMARY KEY, value BLOB, checksum INTEGER)"
                 )
                 return action(database)
-        except (OSError, sqlite3.Error) as error:
-            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            if repaired or code not in _DAMAGE:
+        except (OSError, sqlite3.Error, UnicodeDecodeError) as error:
+            if repaired or not self._is_damage(error):
                 raise SurgscribeError(
                     f"Cannot use the cache {self.path}: {error}. "
                     "Free some space, or set SURGSCRIBE_CACHE to another folder."
                 ) from error
         logger.warning("The cache %s was damaged, and is being filled again.", self.path)
-        self.path.unlink(missing_ok=True)
+        with suppress(OSError):
+            self.path.unlink()
         return self._run(action, repaired=True)
+
+    def _is_damage(self, error: Exception) -> bool:
+        code = getattr(error, "sqlite_errorcode", 0)
+        if code == sqlite3.SQLITE_READONLY:  # A garbled header can say so, too.
+            return os.access(self.path, os.W_OK)
+        # SQLite's message quotes a garbled schema, which need not be text.
+        return code & 0xFF in _DAMAGE or isinstance(error, UnicodeDecodeError)
 
 
 class EmbeddingCache:
@@ -116,7 +125,7 @@ def _stamp(path: Path) -> tuple[str, bool]:
     try:
         status = path.stat()
     except OSError as error:
-        raise SurgscribeError(f"Cannot read {path}: {error.strerror}.") from error
+        raise cannot_read(path, error) from error
     changed = status.st_ctime_ns
     stamp = f"{path.absolute()}:{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{changed}"
     # Hashed, as file names may identify patients.
@@ -129,7 +138,11 @@ def _digest(path: Path) -> bytes:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").digest()[:16]
     except OSError as error:
-        raise SurgscribeError(f"Cannot read {path}: {error.strerror}.") from error
+        raise cannot_read(path, error) from error
+
+
+def _is_sound(key: object, value: object, checksum: object) -> bool:
+    return isinstance(key, str) and isinstance(value, bytes) and checksum == _checksum(key, value)
 
 
 def _checksum(key: str, value: bytes) -> int:

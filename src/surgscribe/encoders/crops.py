@@ -11,43 +11,46 @@ from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.progress import progress_bar
 from surgscribe.core.scene import Box
 from surgscribe.encoders.base import Encoder, ImageEncoder, Pixels, stack
-from surgscribe.encoders.cache import EmbeddingCache, Vectors, digest_files
-from surgscribe.video.images import open_image
-from surgscribe.video.pipeline import map_ahead
+from surgscribe.encoders.cache import EmbeddingCache, Vectors
+from surgscribe.encoders.stills import Still, content_keys, read_stills
 
 CROP_SIZE = (224, 224)
 
 
-def embed_crops(encoder: Encoder, items: Sequence[tuple[Path, Sequence[Box]]]) -> list[Vectors]:
-    """For each image, one row for each of its boxes, not normalised, through the cache."""
-    if not isinstance(encoder, ImageEncoder):
-        raise SurgscribeError(f"{encoder.name} cannot embed crops. Try microsoft/resnet-18.")
-    digests = digest_files([path for path, _ in items])
+def embed_crops(
+    encoder: Encoder, items: Sequence[tuple[Path | Still, Sequence[Box]]]
+) -> list[Vectors]:
+    """For each picture, one row for each of its boxes, not normalised, through the cache."""
+    encoder = crop_encoder(encoder)
+    stills = [Still(picture) if isinstance(picture, Path) else picture for picture, _ in items]
     keys = [
-        [_key(path, digest, box) for box in boxes]
-        for digest, (path, boxes) in zip(digests, items, strict=True)
+        [_key(still.path, content, box) for box in boxes]
+        for still, content, (_, boxes) in zip(stills, content_keys(stills), items, strict=True)
     ]
     cache = EmbeddingCache(encoder.key)
     vectors = cache.read(set(chain(*keys)))
-    missing: dict[Path, dict[str, Box]] = {}
-    for (path, boxes), row in zip(items, keys, strict=True):
+    missing: dict[Still, dict[str, Box]] = {}
+    for still, (_, boxes), row in zip(stills, items, keys, strict=True):
         for key, box in zip(row, boxes, strict=True):
             if key not in vectors:
-                missing.setdefault(path, {})[key] = box
+                missing.setdefault(still, {})[key] = box
 
-    def prepare(path: Path) -> list[tuple[str, Pixels]]:
-        image = open_image(path)
-        return [
-            (key, encoder.prepare_whole(crop(image, box))) for key, box in missing[path].items()
-        ]
+    def prepare(still: Still, image: Image.Image) -> list[tuple[str, Pixels]]:
+        return [(key, encoder.prepare_whole(crop(image, b))) for key, b in missing[still].items()]
 
-    crops = chain.from_iterable(map_ahead(prepare, missing, encoder.batch_size))
+    crops = chain.from_iterable(read_stills(missing, prepare, encoder.batch_size))
     with progress_bar("Embedding boxes", sum(map(len, missing.values()))) as advance:
         for key, vector in encoder.fill(cache, crops, encoder.encode):
             vectors[key] = vector
             advance(1)
     width = len(next(iter(vectors.values()), ()))
     return [stack(vectors[key] for key in row).reshape(len(row), width) for row in keys]
+
+
+def crop_encoder(encoder: Encoder) -> ImageEncoder:
+    if not isinstance(encoder, ImageEncoder):
+        raise SurgscribeError(f"{encoder.name} cannot embed crops. Try microsoft/resnet-18.")
+    return encoder
 
 
 def crop(image: Image.Image, box: Box) -> Image.Image:

@@ -1,6 +1,10 @@
 """Choose the device and the precision that this machine runs fastest."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
+from threadpoolctl import threadpool_limits
 
 from surgscribe.core.errors import SurgscribeError
 
@@ -13,6 +17,21 @@ def choose_device(name: str | None = None) -> torch.device:
         return torch.empty(0, device=name).device
     except (RuntimeError, AssertionError, ImportError) as error:
         raise SurgscribeError(f"Device {name!r} cannot be used here. Try --device cpu.") from error
+
+
+@contextmanager
+def one_thread_each() -> Iterator[int]:
+    """Yield the number of PyTorch's threads, for the caller to run that many jobs side by side.
+
+    For a small model that is faster, and its results no longer depend on the number of cores.
+    """
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with threadpool_limits(1, "blas"):
+            yield threads
+    finally:
+        torch.set_num_threads(threads)
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:

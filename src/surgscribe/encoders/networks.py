@@ -16,13 +16,13 @@ from PIL import Image
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
 from surgscribe.core.errors import SurgscribeError, name_some
+from surgscribe.core.streams import batches
 from surgscribe.encoders.base import Patches, Pixels
 from surgscribe.encoders.cache import Vectors
 from surgscribe.encoders.hardware import choose_device, has_fast_bfloat16, has_fast_int8
 from surgscribe.encoders.hub import first_line
 from surgscribe.encoders.int8 import convert_to_int8, convertible_layers
-from surgscribe.encoders.precision import LEAST_COSINE, least_cosine, trial_pictures
-from surgscribe.video.pipeline import batches
+from surgscribe.encoders.precision import LEAST_COSINE, ROUGH_COSINE, least_cosine, trial_pictures
 
 logger = logging.getLogger(__name__)
 
@@ -53,21 +53,23 @@ class Network:
         self._lower_to(precision)
 
     @classmethod
-    def fastest(cls, folder: Path, device: str | None) -> "Network":
+    def fastest(cls, folder: Path, device: str | None, rough: bool = False) -> "Network":
         """In this hardware's fastest precision if that stays close to float32, else in float32."""
         network = cls(folder, device, "float32")
         if has_fast_bfloat16(network._device):
             candidate = "bfloat16"
         elif has_fast_int8(network._device) and convertible_layers(network._tower):
-            candidate = "half-int8"
+            candidate = "int8" if rough else "half-int8"
         else:
             return network
-        pixels = [network.prepare(picture) for picture in trial_pictures()]
+        pixels = [network.prepare(picture) for picture in trial_pictures()[-1 if rough else 0 :]]
         exact = network.encode(pixels)
         # Some models read their layers' weights directly, or use what the precision lacks.
         with suppress(AttributeError, RuntimeError):
             network._lower_to(candidate)
-            if least_cosine(network.encode(pixels), exact) >= LEAST_COSINE:
+            if least_cosine(network.encode(pixels), exact) >= (
+                ROUGH_COSINE if rough else LEAST_COSINE
+            ):
                 return network
         logger.info("Using float32, as this model is not faithful enough in %s.", candidate)
         return cls(folder, device, "float32")
@@ -81,12 +83,17 @@ class Network:
     def encode(self, pixels: Sequence[Pixels]) -> Vectors:
         return np.concatenate([self._pooled(output) for output in self._run(pixels)])
 
-    def encode_patches(self, pixels: Sequence[Pixels]) -> Patches:
+    def encode_patches(self, pixels: Sequence[Pixels], midway: bool) -> Patches:
         shape = pixels[0]["pixel_values"].shape
         pooled, grids = [], []
-        for output in self._run(pixels):
+        for output in self._run(pixels, every_layer=midway):
             pooled.append(self._pooled(output))
-            grids.append(to_array(self._grid(output.last_hidden_state, shape)))
+            grid = self._grid(output.last_hidden_state, shape).float()
+            if midway:
+                layers = output.hidden_states
+                early = self._grid(layers[round((len(layers) - 1) * 2 / 3)], shape).float()
+                grid = _side_by_side(early, grid)
+            grids.append(to_array(grid))
         return Patches(np.concatenate(pooled), np.concatenate(grids))
 
     @torch.inference_mode()
@@ -116,10 +123,11 @@ class Network:
                 )
             convert_to_int8(self._tower, later_half=precision == "half-int8")
 
-    def _run(self, pixels: Sequence[Pixels]) -> Iterator[Any]:
+    def _run(self, pixels: Sequence[Pixels], every_layer: bool = False) -> Iterator[Any]:
         forward = getattr(self._model, "get_image_features", self._model.forward)
         resizable = "interpolate_pos_encoding" in inspect.signature(forward).parameters
         options = {"interpolate_pos_encoding": True} if resizable else {}
+        options |= {"output_hidden_states": True} if every_layer else {}
         # A processor is fastest while the activations fit in its cache.
         most = 2 * torch.get_num_threads() if self._device.type == "cpu" else len(pixels)
         for _, same_size in groupby(pixels, key=lambda inputs: inputs["pixel_values"].shape):
@@ -147,6 +155,13 @@ class Network:
             if states.shape[1] >= rows * columns:  # Class and register tokens come first.
                 return states[:, -rows * columns :].reshape(len(states), rows, columns, -1)
         raise SurgscribeError(f"{self._folder} has no grid of patches. Try facebook/dinov2-small.")
+
+
+def _side_by_side(early: torch.Tensor, late: torch.Tensor) -> torch.Tensor:
+    """Two layers' features on the earlier one's grid, which in a convolutional model is finer."""
+    late = torch.nn.functional.interpolate(late.permute(0, 3, 1, 2), early.shape[1:3])
+    both = (early, late.permute(0, 2, 3, 1))
+    return torch.cat([torch.nn.functional.layer_norm(part, part.shape[-1:]) for part in both], -1)
 
 
 def mixed_precision(device: torch.device, precision: str) -> torch.autocast:

@@ -14,6 +14,8 @@ from surgscribe.encoders.cache import Store, Vectors
 
 LEAST_COSINE = 0.9995
 """On the trial pictures. It leaves as much again to spare before the promised 0.999."""
+ROUGH_COSINE = 0.98
+"""On the busy picture alone, for features that only a head trained on them will read."""
 
 
 def remembered_precision(model: str, device: str | None, choose: Callable[[], str]) -> str:

@@ -1,7 +1,6 @@
 """Embeddings that were computed elsewhere: a folder with one `.npz` file for each recording."""
 
 import zipfile
-import zlib
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -12,12 +11,15 @@ from numpy.typing import NDArray
 
 from surgscribe.core.cache import fingerprint
 from surgscribe.core.errors import SurgscribeError, name_some, suggest
+from surgscribe.core.names import folded
+from surgscribe.datasets.files import files_below
 from surgscribe.encoders.base import Encoder, stack
 from surgscribe.encoders.cache import Vectors, digest_files
 from surgscribe.video.windows import FrameTimes
 
 TEXTS = "texts"
 MAX_UNPACKED_BYTES = 8 << 30
+_DEPTH = 8
 
 
 class PrecomputedEncoder(Encoder):
@@ -28,10 +30,14 @@ class PrecomputedEncoder(Encoder):
         self._folder = folder
         self._files = {
             path.relative_to(folder).with_suffix("").as_posix(): path
-            for path in sorted(folder.rglob("[!.]*.npz"))
+            for path in sorted(files_below(folder, _DEPTH))
+            if path.suffix.lower() == ".npz"
         }
         if not self._files:
             raise SurgscribeError(f"{folder} holds no .npz files. Give the embeddings' folder.")
+        self._spellings: dict[str, list[str]] = {}
+        for name in self._files:
+            self._spellings.setdefault(folded(name), []).append(name)
         self.has_text = TEXTS in self._files
         self._first: tuple[Path, int] | None = None
 
@@ -41,11 +47,12 @@ class PrecomputedEncoder(Encoder):
         return f"precomputed-{fingerprint([list(self._files), digests])}"
 
     def frames_of(self, recording: str) -> tuple[FrameTimes, Vectors]:
-        if recording not in self._files:
+        alike = self._spellings.get(folded(recording), [])
+        if recording not in self._files and len(alike) != 1:
             raise SurgscribeError(
                 f"{self._folder} has no {recording}.npz. {suggest(recording, self._files)}"
             )
-        path = self._files[recording]
+        path = self._files.get(recording) or self._files[alike[0]]
         times, vectors = self._read(path, "times", "fiu")
         order = np.argsort(times)
         starts = times[order].astype(float)
@@ -72,10 +79,10 @@ class PrecomputedEncoder(Encoder):
                 if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
                     raise ValueError(f"it unpacks to over {MAX_UNPACKED_BYTES >> 30} GiB")
             with np.load(path, allow_pickle=False) as arrays:
-                labels, vectors = arrays[label], arrays["embeddings"].astype(np.float32)
-        except (
-            OSError, ValueError, KeyError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error
-        ) as error:  # fmt: skip
+                labels, stored = np.asarray(arrays[label]), arrays["embeddings"]
+            with np.errstate(over="ignore"):
+                vectors = stored.astype(np.float32, casting="same_kind")
+        except Exception as error:  # NumPy and zipfile document no narrower set for damaged data.
             raise SurgscribeError(f"Cannot read {path}: {error}. {remedy}") from error
         if vectors.ndim != 2 or not vectors.size or labels.shape != vectors.shape[:1]:
             raise SurgscribeError(

@@ -5,7 +5,7 @@ This side names a model and imports no PyTorch, so a job that is all in the cach
 
 import threading
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from PIL import Image
@@ -46,9 +46,18 @@ class PretrainedEncoder(ImageEncoder):
             precision = remembered_precision(self._identity, device, self._load_fastest)
         self.precision = precision
 
+    def allow_rough_precision(self) -> None:
+        """For features that a head is trained on, which need not match anyone's published ones."""
+        choose = partial(self._load_fastest, rough=True)
+        self.precision = remembered_precision(f"{self._identity} rough", self._device, choose)
+
     @property
     def key(self) -> str:
         return f"{self._identity}-{self.precision}"
+
+    @property
+    def identity(self) -> str:
+        return self._identity
 
     @cached_property
     def text_key(self) -> str:
@@ -71,10 +80,17 @@ class PretrainedEncoder(ImageEncoder):
         return self._network.encode_texts(texts) if self.has_text else super().encode_texts(texts)
 
     def embed_patches(self, images: Sequence[Image.Image], size: tuple[int, int]) -> Patches:
+        return self._network.encode_patches(self._resized(images, size), midway=False)
+
+    def embed_for_detector(self, images: Sequence[Image.Image], size: tuple[int, int]) -> Patches:
+        """Adds the features from two thirds of the depth, which keep more of a patch's look."""
+        return self._network.encode_patches(self._resized(images, size), midway=True)
+
+    def _resized(self, images: Sequence[Image.Image], size: tuple[int, int]) -> list[Pixels]:
         def prepare(image: Image.Image) -> Pixels:
             return self.prepare_whole(to_rgb(image).resize(size, Image.Resampling.BICUBIC))
 
-        return self._network.encode_patches(list(map_ahead(prepare, images, self.batch_size)))
+        return list(map_ahead(prepare, images, self.batch_size))
 
     @property
     def _network(self) -> "Network":
@@ -85,8 +101,8 @@ class PretrainedEncoder(ImageEncoder):
                 self._loaded = Network(self._folder, self._device, self.precision)
             return self._loaded
 
-    def _load_fastest(self) -> str:
+    def _load_fastest(self, rough: bool = False) -> str:
         from surgscribe.encoders.networks import Network
 
-        self._loaded = Network.fastest(self._folder, self._device)
+        self._loaded = Network.fastest(self._folder, self._device, rough)
         return self._loaded.precision

@@ -69,6 +69,11 @@ def embed_windows(
             frame_times = frame_times.without(lost.numbers)
 
 
+def briefest_window(encoder: Encoder, usual: int) -> int:
+    """The length that best stands for one moment. A window encoder may take only its usual one."""
+    return usual if isinstance(encoder, WindowEncoder) else 1
+
+
 def frame_times_of(encoder: Encoder, recording: Recording) -> FrameTimes:
     """When the recording has frames. Precomputed embeddings stand in for the footage."""
     if isinstance(encoder, PrecomputedEncoder):

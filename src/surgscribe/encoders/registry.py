@@ -1,6 +1,7 @@
 """Find an encoder by its name."""
 
 import os
+import re
 import runpy
 from collections.abc import Callable
 from functools import cache
@@ -10,6 +11,7 @@ from typing import NamedTuple
 
 from surgscribe.core.errors import SurgscribeError, suggest
 from surgscribe.encoders.base import Encoder
+from surgscribe.encoders.colours import ColourEncoder
 from surgscribe.encoders.precomputed import PrecomputedEncoder
 
 PRECISIONS = ("auto", "float32", "bfloat16", "half-int8", "int8")
@@ -42,10 +44,15 @@ def _precomputed(request: Request) -> Encoder:
     return PrecomputedEncoder(Path(request.argument).expanduser())
 
 
+def _colours(request: Request) -> Encoder:
+    return ColourEncoder()
+
+
 ENCODERS: dict[str, Factory] = {
     "transformers": _transformers,
     "surgclip": _surgclip,
     "precomputed": _precomputed,
+    "colours": _colours,
 }
 
 
@@ -80,6 +87,24 @@ def load_encoder(name: str, *, device: str | None = None, precision: str = "auto
     encoder = ENCODERS[kind](Request(argument, device, precision))
     encoder.name = name
     return encoder
+
+
+def from_anywhere(name: str) -> str:
+    """Make the path in `name` or `kind:argument` absolute, if there is one."""
+    kind, colon, argument = name.partition(":")
+    for prefix, text in (("", name), (kind + colon, argument)):
+        # As in `load_encoder`, a kind wins over a folder of the same name.
+        if text and (prefix or kind not in ENCODERS) and (path := Path(text).expanduser()).exists():
+            return f"{prefix}{path.absolute()}"
+    return name
+
+
+def without_path(name: str) -> str:
+    """An encoder's name for others to read: of a folder or file, only its last part."""
+    kind, _, argument = name.partition(":")
+    if argument and kind in ENCODERS:
+        return f"{kind}:{without_path(argument)}"
+    return name if re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name) else Path(name).name
 
 
 @cache

@@ -6,6 +6,7 @@ transformers 5, and its loader unpickles whatever it is given, so those two part
 
 import importlib.machinery
 import importlib.util
+import os
 import sys
 from collections.abc import Sequence
 from functools import cached_property
@@ -23,7 +24,7 @@ from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.encoders.base import Pixels, WindowEncoder
 from surgscribe.encoders.cache import Vectors, digest_files
 from surgscribe.encoders.hardware import choose_device
-from surgscribe.encoders.hub import downloading, hub_file
+from surgscribe.encoders.hub import hub_file
 from surgscribe.encoders.networks import loading, mixed_precision, to_array
 
 MODEL = "SurgCLIP-B"
@@ -43,11 +44,7 @@ class SurgClipEncoder(WindowEncoder):
         self.precision = "float32" if precision == "auto" else precision
         self._device = choose_device(device)
         self._config = package_module("config").get_config(MODEL)
-        if weights:
-            self._weights = Path(weights).expanduser()
-        else:
-            with downloading(MODEL):
-                self._weights = package_module("download").download_weights(MODEL)
+        self._weights = Path(weights).expanduser() if weights else _released_weights()
 
     @cached_property
     def key(self) -> str:
@@ -99,6 +96,14 @@ class SurgClipEncoder(WindowEncoder):
         return model.eval().to(self._device)
 
 
+def _released_weights() -> Path:
+    """The package's copy, if it has one. It is not asked for one, as it can leave half a file."""
+    folder = Path(os.environ.get("SURGCLIP_CACHE") or "~/.cache/surgclip").expanduser()
+    if (copy := folder / f"{MODEL}.pth").is_file():
+        return copy
+    return hub_file("aleperez24/SurgCLIP", "surgclip_beta.pth")
+
+
 def untrained_model(config: Any) -> Any:
     """The package's network, without its download of BERT weights that a checkpoint replaces."""
 
@@ -116,7 +121,7 @@ def package_module(name: str) -> Any:
     if _ALIAS not in sys.modules:
         installed = importlib.util.find_spec("surgclip")
         if installed is None or importlib.util.find_spec("einops") is None:
-            raise SurgscribeError("SurgCLIP needs its package: pip install 'surgscribe[surgclip]'.")
+            raise SurgscribeError("SurgCLIP needs: pip install -e 'path/to/surgscribe[surgclip]'.")
         spec = importlib.machinery.ModuleSpec(_ALIAS, loader=None, is_package=True)
         spec.submodule_search_locations = installed.submodule_search_locations
         sys.modules[_ALIAS] = importlib.util.module_from_spec(spec)

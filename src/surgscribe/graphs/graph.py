@@ -30,6 +30,8 @@ class Graph:
     """Row j joins the tissue and node j. It is zero unless that instrument is active."""
     order: tuple[int, ...] = ()
     """Each instrument's place in its scene. Only for pairing a training graph with its labels."""
+    classes: Features | None = None
+    """For each instrument, a detector's chance of each class, where one found them."""
 
 
 def visible(instrument: Instrument, inputs: Inputs) -> Instrument:
@@ -54,6 +56,13 @@ def node_order(scene: Scene, inputs: Inputs, nodes: Features) -> tuple[int, ...]
         for tool, node in zip(seen, nodes[1:], strict=True)
     ]
     return tuple(sorted(range(len(keys)), key=keys.__getitem__))
+
+
+def edges_of(scene: Scene, interactions: Features) -> Features:
+    """A row for each node, from a row for each active instrument."""
+    edges = np.zeros((1 + len(scene.instruments), interactions.shape[1]), np.float32)
+    edges[[False, *(tool.active for tool in scene.instruments)]] = interactions
+    return edges
 
 
 def interaction_box(tissue: Box, instrument: Box) -> Box:

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import cast, get_args
+from typing import Literal, cast, get_args
 
 from surgscribe.core.errors import SurgscribeError, name_some, suggest
 from surgscribe.core.scene import Scene
 from surgscribe.core.vocabulary import Vocabulary
 from surgscribe.datasets.scenes import SceneSet
-from surgscribe.graphs.crops import crop_features
-from surgscribe.graphs.graph import Graph, Inputs, node_order, visible
+from surgscribe.graphs.graph import Features, Graph, Inputs, node_order, visible
 from surgscribe.graphs.layout import layout_features
 from surgscribe.graphs.released import released_features
 
@@ -21,21 +20,24 @@ DEFAULT_ENCODER = "microsoft/resnet-18"
 class Recipe:
     inputs: Inputs
     encoder: str | None = None
-    """The backbone that embeds box crops."""
+    """The backbone that embeds the boxes."""
     features: str | None = None
     """The folder of released features that is read instead."""
+    pooling: Literal["crops", "patches"] = "crops"
+    """Each box cut out and embedded alone, or pooled from one pass over the whole picture."""
 
     @property
     def source(self) -> str | None:
         """Where visual features come from, without any path of this machine."""
         if self.features:
             return f"released:{self.features}"
-        return self.encoder and "/".join(Path(self.encoder).parts[-2:])
+        pooling = " patches" if self.pooling == "patches" else ""
+        return self.encoder and "/".join(Path(self.encoder).parts[-2:]) + pooling
 
     def can_build(self, scene: Scene) -> bool:
         if self.features:
             return scene.features is not None
-        return not self.encoder or bool(scene.image and all(t.box for t in scene.instruments))
+        return not self.encoder or (scene.has_picture and all(t.box for t in scene.instruments))
 
     def build(
         self, scenes: Sequence[Scene], vocabulary: Vocabulary, device: str | None = None
@@ -43,27 +45,48 @@ class Recipe:
         if self.features:
             features = released_features(scenes, self.features)
         elif self.encoder:
-            features = crop_features(scenes, self.encoder, device)
+            from surgscribe.graphs.visual import crop_features, patch_features
+
+            embed = patch_features if self.pooling == "patches" else crop_features
+            features = embed(scenes, self.encoder, device)
         else:
             scenes = [in_vocabulary(scene, vocabulary, self.inputs) for scene in scenes]
             labelled = self.inputs == "labelled"
             features = [layout_features(scene, vocabulary, labelled) for scene in scenes]
-        graphs = []
-        for scene, (nodes, edges) in zip(scenes, features, strict=True):
-            order = node_order(scene, self.inputs, nodes)
-            rows = [0, *(1 + index for index in order)]
-            seen = tuple(visible(scene.instruments[index], self.inputs) for index in order)
-            graphs.append(
-                Graph(scene.id, scene.sequence, scene.time, seen, nodes[rows], edges[rows], order)
-            )
-        return graphs
+        return [self.graph(scene, *rows) for scene, rows in zip(scenes, features, strict=True)]
+
+    def graph(self, scene: Scene, nodes: Features, edges: Features) -> Graph:
+        order = node_order(scene, self.inputs, nodes)
+        rows = [0, *(1 + index for index in order)]
+        seen = tuple(visible(scene.instruments[index], self.inputs) for index in order)
+        return Graph(scene.id, scene.sequence, scene.time, seen, nodes[rows], edges[rows], order)
 
 
-def choose_recipe(data: SceneSet, inputs: str | None = None, encoder: str | None = None) -> Recipe:
-    """By default `visual` where there are released features, or images and boxes; else `layout`."""
+@dataclass(frozen=True)
+class PerceptionCard:
+    """What `model.json` says about a model's detector."""
+
+    backbone: str
+    identity: str
+    """Of the backbone's weights and preprocessing."""
+    classes: tuple[str, ...]
+    phases: tuple[str, ...]
+    frames: int
+    frames_with_boxes: int
+    videos: tuple[str, ...] = ()
+    """The digests of the training videos, which tell them under any name."""
+
+
+def choose_recipe(
+    data: SceneSet, inputs: str | None = None, encoder: str | None = None, locates: bool = False
+) -> Recipe:
+    """By default `visual` where there are released features, or images and boxes; else `layout`.
+
+    With a detector that `locates` the instruments, images need no boxes.
+    """
     if inputs is None:
-        has_images = any(scene.image for scene in data.scenes)
-        has_boxes = any(tool.box for scene in data.scenes for tool in scene.instruments)
+        has_images = any(scene.has_picture for scene in data.scenes)
+        has_boxes = any(t.box or locates for scene in data.scenes for t in scene.instruments)
         is_visual = encoder or data.feature_folders or (has_images and has_boxes)
         inputs = "visual" if is_visual else "layout"
     if inputs not in get_args(Inputs):
@@ -88,15 +111,4 @@ def in_vocabulary(scene: Scene, vocabulary: Vocabulary, inputs: Inputs) -> Scene
     """Spell the visible names as the model does, and refuse those that it does not know."""
     source = f"For this model, scene {scene.id}"
     tools = (visible(tool, inputs) for tool in scene.instruments)
-    return replace(
-        scene,
-        instruments=tuple(
-            replace(
-                tool,
-                name=vocabulary.resolve("instruments", tool.name, source),
-                action=tool.action and vocabulary.resolve("actions", tool.action, source),
-                target=tool.target and vocabulary.resolve("targets", tool.target, source),
-            )
-            for tool in tools
-        ),
-    )
+    return replace(scene, instruments=tuple(vocabulary.respell(tool, source) for tool in tools))

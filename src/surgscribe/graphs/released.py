@@ -58,7 +58,7 @@ def read_features(scene: Scene, folder: str) -> tuple[Features, Features]:
 def _read_npy(path: Path, leading: tuple[int, ...]) -> Features:
     try:
         array = np.lib.format.open_memmap(path, mode="r")
-    except (OSError, ValueError, EOFError) as error:
+    except Exception as error:  # NumPy documents no narrower set for a damaged header.
         raise _unreadable(path, error) from error
     _check_shape(path, array.shape, array.dtype.kind, leading)
     return _finite(path, array)
@@ -76,7 +76,7 @@ def _read_hdf5(path: Path, count: int) -> Features:
                 raise SurgscribeError(f"{path} holds no 'node_features'. Download it again.")
             _check_shape(path, array.shape or (), array.dtype.kind, (count,))
             return _finite(path, array[()])
-    except OSError as error:
+    except (OSError, KeyError, RuntimeError, TypeError) as error:
         raise _unreadable(path, error) from error
 
 

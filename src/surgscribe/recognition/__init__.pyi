@@ -2,9 +2,9 @@ from .probe import Probe as Probe
 from .probe import Recognised as Recognised
 from .probing import ProbeResult as ProbeResult
 from .probing import evaluate_probe as evaluate_probe
+from .prompt_files import read_prompts as read_prompts
 from .prompts import Prompts as Prompts
 from .prompts import default_prompts as default_prompts
-from .prompts import read_prompts as read_prompts
 from .results import Result as Result
 from .results import Run as Run
 from .zero_shot import evaluate_zero_shot as evaluate_zero_shot

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from surgscribe.core.logistic import Linear, LogisticProblem, probabilities
 from surgscribe.encoders.cache import Vectors
-from surgscribe.recognition.logistic import Linear, LogisticProblem, probabilities
 from surgscribe.scoring.workflow import Task
 from surgscribe.scoring.workflow.scores import headline_score
 

@@ -41,7 +41,8 @@ def choose_sides(
         train = labels.select(train_on)
         if len(train.videos) == len(labels.videos):
             raise SurgscribeError("Training on every video leaves none to test. Pass --split all.")
-        split = ",".join(name for name in labels.names if name not in train.names)
+        trained = set(train.names)
+        split = ",".join(name for name in labels.names if name not in trained)
     test = labels.select(split or "test")
     counterpart = re.sub(r"(test|val)$", "train", test.split)
     if train_on or (counterpart != test.split and counterpart in labels.dataset.splits):
@@ -71,10 +72,17 @@ def refuse_shared(labels: LabelSet, train: Sequence[str], test: Sequence[str]) -
 
 def refuse_copies(partition: Partition, examples: Mapping[str, Examples]) -> None:
     """Catch one recording that is on both sides under two names."""
+    by_middle_row: dict[tuple[float, ...], list[str]] = {}
+
+    def alike(name: str) -> list[str]:
+        features = examples[name].features
+        return by_middle_row.setdefault(tuple(features[len(features) // 2].tolist()), [])
+
+    for trained in partition.train:
+        alike(trained).append(trained)
     for tested in partition.test:
-        for trained in partition.train:
-            ours, theirs = examples[tested].features, examples[trained].features
-            if ours.shape == theirs.shape and np.array_equal(ours, theirs):
+        for trained in alike(tested):
+            if np.array_equal(examples[tested].features, examples[trained].features):
                 raise SurgscribeError(
                     f"{trained} and {tested} are the same footage, which would be both trained "
                     "and tested on. Remove one of them."
@@ -89,7 +97,8 @@ def left_out_in_turn(labels: LabelSet) -> list[Partition]:
             "least two videos, as it is never tested on one that it was trained on."
         )
     folds = min(len(operations), MAX_FOLDS)
-    fold_of = {name: operations.index(operation(labels, name)) % folds for name in labels.names}
+    places = {name: place for place, name in enumerate(operations)}
+    fold_of = {name: places[operation(labels, name)] % folds for name in labels.names}
     return [
         Partition(
             [name for name in labels.names if fold_of[name] != fold],

@@ -11,7 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from surgscribe.core.table import Interval, printable
+from surgscribe.core.escaping import printable
+from surgscribe.core.table import Interval
 from surgscribe.core.writing import staged_file
 from surgscribe.datasets.labels import LabelledVideo
 from surgscribe.recognition.results import Result

@@ -12,20 +12,22 @@ from safetensors import SafetensorError
 from safetensors import numpy as tensors
 
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.reading import read_bytes
+from surgscribe.core.file_names import PROBE_FILE
+from surgscribe.core.logistic import Linear, probabilities
+from surgscribe.core.reading import read_bytes, read_document
 from surgscribe.core.version import __version__
 from surgscribe.core.writing import check_folder, staged_folder, write_text
 from surgscribe.encoders import POOLING, Encoder, embed_windows, frame_times_of, load_encoder
 from surgscribe.encoders.cache import Vectors
+from surgscribe.encoders.familiarity import Familiarity
 from surgscribe.encoders.precomputed import PrecomputedEncoder
 from surgscribe.recognition.fitting import Choice
-from surgscribe.recognition.logistic import Linear, probabilities
-from surgscribe.recognition.stored import PROBE_FILE, read_document
 from surgscribe.scoring.workflow import Task
 from surgscribe.video.sources import Recording
 from surgscribe.video.windows import MAX_WINDOW
 
 _WEIGHTS_FILE = "weights.safetensors"
+_FAMILIAR_FILE = "familiar.safetensors"
 
 
 class ProbeCard(BaseModel):
@@ -63,6 +65,8 @@ class Recognised(NamedTuple):
 class Probe:
     card: ProbeCard
     linear: Linear
+    familiarity: Familiarity | None = None
+    """Tells `describe` which frames are like the training videos. Older probes have none."""
 
     @property
     def task(self) -> Task:
@@ -110,6 +114,8 @@ class Probe:
             fields = self.card.model_dump(mode="json") | {"choice": self.card.choice._asdict()}
             write_text(staged / PROBE_FILE, json.dumps(fields, indent=1) + "\n")
             (staged / _WEIGHTS_FILE).write_bytes(tensors.save(self.linear._asdict()))
+            if self.familiarity:
+                (staged / _FAMILIAR_FILE).write_bytes(tensors.save(self.familiarity.weights()))
 
     @classmethod
     def load(cls, folder: Path | str) -> Self:
@@ -123,4 +129,9 @@ class Probe:
         fits = linear.weights.shape[1:] == linear.bias.shape == (len(card.task.classes),)
         if not fits or not all(np.isfinite(array).all() for array in linear):
             raise SurgscribeError(f"{weights} does not belong to {path}. {remedy}")
-        return cls(card, linear)
+        if not (familiar := Path(folder, _FAMILIAR_FILE)).exists():
+            return cls(card, linear)
+        try:
+            return cls(card, linear, Familiarity.stored(tensors.load(read_bytes(familiar))))
+        except (SafetensorError, LookupError) as error:
+            raise SurgscribeError(f"{familiar} is damaged ({error}). {remedy}") from error

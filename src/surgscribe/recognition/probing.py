@@ -2,20 +2,21 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
 
 from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.logistic import Linear
 from surgscribe.core.progress import progress_bar
 from surgscribe.datasets.labels import LabelSet
 from surgscribe.encoders import POOLING, Encoder, load_encoder
-from surgscribe.encoders.registry import ENCODERS
+from surgscribe.encoders.familiarity import Familiarity
+from surgscribe.encoders.recordings import briefest_window
+from surgscribe.encoders.registry import from_anywhere
 from surgscribe.recognition import partitions
 from surgscribe.recognition.features import embed_labelled
 from surgscribe.recognition.fitting import Choice, Examples, answer, fit_classifier
-from surgscribe.recognition.logistic import Linear
 from surgscribe.recognition.partitions import Partition
 from surgscribe.recognition.probe import Probe, ProbeCard
 from surgscribe.recognition.results import Result, Run
@@ -110,7 +111,9 @@ def evaluate_probe(
 
     def fit_probe() -> Probe:
         linear, choice = fits.on(training)
-        return Probe(_card(train, encoder, window, choice), linear)
+        return Probe(
+            _card(train, encoder, window, choice), linear, _familiarity(train, encoder, window)
+        )
 
     return ProbeResult("probe", encoder.name, test, runs, len(runs) - 1, fit_probe=fit_probe)
 
@@ -119,6 +122,12 @@ def _embed(labels: LabelSet, encoder: Encoder, window: int) -> tuple[LabelSet, d
     embedded = list(embed_labelled(labels, encoder, [window]))
     examples = {video.name: Examples(rows[window], video.labels) for video, rows in embedded}
     return replace(labels, videos=[video for video, _ in embedded]), examples
+
+
+def _familiarity(train: LabelSet, encoder: Encoder, window: int) -> Familiarity:
+    length = briefest_window(encoder, window)
+    embedded = embed_labelled(replace(train, problems=()), encoder, [length])
+    return Familiarity.fit([rows[length] for _, rows in embedded])
 
 
 def _record(
@@ -134,14 +143,9 @@ def _record(
 
 
 def _card(train: LabelSet, encoder: Encoder, window: int, choice: Choice) -> ProbeCard:
-    # A model's folder must be found again from any working directory.
-    name = encoder.name
-    kind, colon, argument = ("", "", name) if Path(name).exists() else name.partition(":")
-    if argument and (kind or name not in ENCODERS) and Path(argument).expanduser().exists():
-        name = f"{kind}{colon}{Path(argument).expanduser().resolve()}"
     return ProbeCard(
         task=train.task,
-        encoder=name,
+        encoder=from_anywhere(encoder.name),
         encoder_key=encoder.key,
         precision=encoder.precision,
         window=window,

@@ -8,15 +8,14 @@ from typing import Any, Self
 
 from numpy.typing import NDArray
 
+from surgscribe.core.file_names import RESULT_FILE
 from surgscribe.core.signature import sign
-from surgscribe.core.table import Cell, Table, check_table_path, save_tables
+from surgscribe.core.table import TABLE_SUFFIXES, Cell, Table, check_table_path, save_tables
 from surgscribe.core.writing import check_folder, staged_folder, write_text
 from surgscribe.datasets.labels import LabelSet
-from surgscribe.recognition.stored import RESULT_FILE
 from surgscribe.scoring.workflow import WorkflowScores, score_workflow
 
 FORMAT_VERSION = 1
-_FILE_SUFFIXES = (".json", ".csv", ".md", ".tex")
 
 Answers = Mapping[str, NDArray[Any]]
 """By video: a class for each frame, or a score for each frame and class."""
@@ -133,7 +132,7 @@ class Result:
         check_destination(path := Path(path), force)
         if path.suffix.lower() == ".json":
             write_text(path, json.dumps(self.to_dict(), indent=1) + "\n")
-        elif path.suffix.lower() in _FILE_SUFFIXES:
+        elif path.suffix.lower() in TABLE_SUFFIXES:
             save_tables(self.tables(per_class=True), path, force)
         else:
             self._save_folder(path)
@@ -188,7 +187,7 @@ class Result:
 
 def check_destination(path: Path, force: bool) -> None:
     """Stop before the work if its result could not be saved at `path`."""
-    if path.suffix.lower() in _FILE_SUFFIXES:
+    if path.suffix.lower() in TABLE_SUFFIXES:
         check_table_path(path, force)
     else:
         check_folder(path, force)

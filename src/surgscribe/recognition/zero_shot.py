@@ -13,7 +13,8 @@ from surgscribe.datasets.labels import LabelSet
 from surgscribe.encoders import POOLING, Encoder, load_encoder, unit_length
 from surgscribe.encoders.cache import Vectors
 from surgscribe.recognition.features import embed_labelled
-from surgscribe.recognition.prompts import Prompts, default_prompts, read_prompts
+from surgscribe.recognition.prompt_files import read_prompts
+from surgscribe.recognition.prompts import Prompts, default_prompts
 from surgscribe.recognition.results import Result, Run
 
 WINDOW = 16

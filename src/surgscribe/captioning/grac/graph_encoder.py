@@ -10,7 +10,8 @@ from torch.nn import functional
 from surgscribe.captioning.grac.settings import GracSettings
 from surgscribe.captioning.neural.graph_batch import GraphBatch
 from surgscribe.captioning.neural.layers import Dropout
-from surgscribe.captioning.neural.packing import count_up, indices, take
+from surgscribe.captioning.neural.packing import indices, take
+from surgscribe.scoring.arrays import count_up
 
 
 class Encoded(NamedTuple):

@@ -16,21 +16,23 @@ from surgscribe.captioning.grounded.chances import Chances
 from surgscribe.captioning.grounded.choice import (
     Hypothesis,
     best_hypotheses,
+    fact_chances,
     likeliest,
     likely_sets,
 )
 from surgscribe.captioning.grounded.judge import Judge
 from surgscribe.captioning.grounded.memory import Memory, keys_of
-from surgscribe.captioning.grounded.phrasing import Facts, Phrasing
+from surgscribe.captioning.grounded.phrasing import Phrasing
 from surgscribe.captioning.grounded.settings import GroundedSettings
 from surgscribe.captioning.grounded.smoothing import REACH
-from surgscribe.captioning.grounded.subjects import Subject, describe, lessons_of
+from surgscribe.captioning.grounded.subjects import Subject, features_of, lessons_of
 from surgscribe.captioning.instrument_classes import InstrumentClassifier
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.scene import Triplet
+from surgscribe.core.scene import Facts, Triplet
 from surgscribe.graphs.graph import Graph
 
 _EVIDENCE_FOR_A_FACT = 2
+_CALIBRATION_QUERIES = 5000
 
 
 class Stated(NamedTuple):
@@ -68,8 +70,8 @@ class Grounded(Captioner[GroundedSettings]):
         self._calibrate()
 
     def caption(self, queries: Sequence[Graph], frames: Sequence[Graph]) -> list[Caption]:
-        chosen, stated = self._decide(queries, frames)
-        keys = keys_of(describe([entry.subject for entry in stated], self.corpus), self._judge)
+        chosen, stated, chances = self._decide(queries, frames)
+        keys = keys_of(features_of([entry.subject for entry in stated], self.corpus), self._judge)
         support = self._memory.nearest([entry.fact for entry in stated], keys, _EVIDENCE_FOR_A_FACT)
         claims: dict[int, list[Claim]] = defaultdict(list)
         evidence: dict[int, list[Evidence]] = defaultdict(list)
@@ -82,7 +84,9 @@ class Grounded(Captioner[GroundedSettings]):
                 for (_, example, _), distance in found
             ]
         return [
-            Caption(query.id, hypothesis.text, tuple(claims[at]), tuple(evidence[at]))
+            Caption(
+                query.id, hypothesis.text, tuple(claims[at]), tuple(evidence[at]), (), chances[at]
+            )
             for at, (query, hypothesis) in enumerate(zip(queries, chosen, strict=True))
         ]
 
@@ -114,12 +118,12 @@ class Grounded(Captioner[GroundedSettings]):
         return any(lesson.fact for lesson in self._lessons)
 
     def _use(self, judge: Judge) -> None:
-        rows = describe([lesson.subject for lesson in self._lessons], self.corpus)
+        rows = features_of([lesson.subject for lesson in self._lessons], self.corpus)
         self._judge, self._memory = judge, Memory(self._lessons, keys_of(rows, judge))
 
     def _decide(
         self, queries: Sequence[Graph], frames: Sequence[Graph]
-    ) -> tuple[list[Hypothesis], list[Stated]]:
+    ) -> tuple[list[Hypothesis], list[Stated], list[dict[Triplet, float]]]:
         chances = Chances(self.corpus, self._classifier, self._judge, self._memory, queries, frames)
         sets = [likely_sets(chances.outcomes(query), self._set_weight) for query in queries]
         word = cache(self._phrasing.word)
@@ -132,17 +136,13 @@ class Grounded(Captioner[GroundedSettings]):
         ]
         captions = [example.reference.text for example in self.corpus.examples]
         chosen = best_hypotheses(hypotheses, captions, self.settings.fact_weight)
+        by_fact = list(map(fact_chances, sets))
         stated = [
-            Stated(
-                at,
-                fact,
-                sum(p for facts, p in sets[at].items() if fact in facts),
-                chances.subject_of(query, fact),
-            )
+            Stated(at, fact, by_fact[at][fact], chances.subject_of(query, fact))
             for at, (query, hypothesis) in enumerate(zip(queries, chosen, strict=True))
             for fact in sorted(hypothesis.facts)
         ]
-        return chosen, stated
+        return chosen, stated, by_fact
 
     def _set_weight(self, facts: Facts) -> float:
         novelty = 1.0 if self._phrasing.knows(facts) else self.settings.unseen_set_weight
@@ -163,13 +163,17 @@ class Grounded(Captioner[GroundedSettings]):
     def _calibrate(self) -> None:
         """Learn how often a fact holds, on training videos that a trial model did not see."""
         cues, holds = [], []
+        every = math.ceil(len(self.corpus.examples) / _CALIBRATION_QUERIES)
         for fold in self._calibration_folds():
             rest = self.corpus.only(set(self.corpus.sequences) - set(fold))
             trial, unseen = Grounded(self.settings, rest, self.seed, None), self.corpus.only(fold)
-            if trial._has_facts:
+            # Each query searches the whole memory, so a large corpus asks only in some minutes.
+            asked = [e for e in unseen.examples if e.graph.time // 60 % every == 0]
+            frames = [graph for graph in unseen.frames if graph.time // 60 % every == 0]
+            if asked and trial._has_facts:
                 trial._fit_models()
-                _, stated = trial._decide(unseen.graphs, unseen.frames)
+                _, stated, _ = trial._decide([e.graph for e in asked], frames)
                 cues += trial._cues(stated)
-                holds += [s.fact in unseen.examples[s.query].reference.facts for s in stated]
+                holds += [s.fact in asked[s.query].reference.facts for s in stated]
         if cues:
             self._calibration = fit_table(cues, holds, self.seed)

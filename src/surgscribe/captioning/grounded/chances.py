@@ -4,12 +4,14 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 
+import numpy as np
+
 from surgscribe.captioning.corpus import Corpus
 from surgscribe.captioning.grounded.choice import Outcomes
 from surgscribe.captioning.grounded.judge import Act, Judge
 from surgscribe.captioning.grounded.memory import Memory, Neighbour, keys_of
 from surgscribe.captioning.grounded.smoothing import smoothed_classes, weighted_neighbours
-from surgscribe.captioning.grounded.subjects import Subject, describe
+from surgscribe.captioning.grounded.subjects import Subject, features_of
 from surgscribe.captioning.instrument_classes import InstrumentClassifier
 from surgscribe.captioning.neighbours import Neighbours
 from surgscribe.core.scene import UNSPECIFIED, Triplet
@@ -34,7 +36,9 @@ class Chances:
         classes = {frame: classifier.probabilities(frame) for frame in (*queries, *frames)}
         if corpus.inputs == "visual":
             classes |= {
-                q: smoothed_classes(q, around, classes) for q, around in self._around.items()
+                query: smoothed_classes(query, around, classes)
+                for query, around in self._around.items()
+                if query.classes is None  # A detector's are smoothed already.
             }
 
         self._subjects: list[Subject] = []
@@ -46,10 +50,10 @@ class Chances:
             self._subjects += self._guesses(frame, chances, classifier.classes)
             self._rows[frame] = range(start, len(self._subjects))
 
-        rows = describe(self._subjects, corpus)
+        rows = features_of(self._subjects, corpus)
         self._acts, self._mentions = judge.act_chances(rows), judge.mention_chances(rows)
-        names = [subject.name for subject in self._subjects]
-        self._voters = memory.nearest(names, keys_of(rows, judge), judge.settings.voters)
+        self._names = [subject.name for subject in self._subjects]
+        self._voters = memory.nearest(self._names, keys_of(rows, judge), judge.settings.voters)
 
     def idle_classes(self, query: Graph) -> frozenset[str]:
         pairs = zip(self._classes[query], query.instruments, strict=True)
@@ -83,12 +87,13 @@ class Chances:
         ]
 
     def _smoothed_acts(self, subject: Subject, own_row: int) -> Features:
-        total = subject.certainty * self._acts[own_row]
+        name, rows, weights = subject.name, [own_row], [subject.certainty]
         for frame, weight in self._around[subject.graph][1:]:
             for row in self._rows[frame]:
-                if (other := self._subjects[row]).name == subject.name:
-                    total += weight * other.certainty * self._acts[row]
-        smoothed: Features = total
+                if self._names[row] == name:
+                    rows.append(row)
+                    weights.append(weight * self._subjects[row].certainty)
+        smoothed: Features = (np.array(weights, np.float32)[:, None] * self._acts[rows]).sum(axis=0)
         return smoothed
 
     def _judged(self, subject: Subject, chances: Features, mention: float) -> Outcomes:
@@ -121,8 +126,9 @@ class Chances:
         return self._is_grounded(subject, target)
 
     def _is_grounded(self, subject: Subject, target: str) -> bool:
-        others = (*subject.others(active=True), *subject.others(active=False))
-        return target not in self._vocabulary.instruments or target in others
+        if target not in self._vocabulary.instruments:
+            return True
+        return target in (*subject.others(active=True), *subject.others(active=False))
 
     def _instrument_targets(self, subject: Subject, action: str) -> list[str]:
         """Of the targets that an action is reserved for, the instruments in view."""

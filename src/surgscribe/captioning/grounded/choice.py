@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from itertools import product
 from typing import NamedTuple, TypeVar
 
-from surgscribe.captioning.grounded.phrasing import Facts
-from surgscribe.core.scene import Triplet
+from surgscribe.core.scene import Facts, Triplet
 from surgscribe.scoring import score_captions
+from surgscribe.scoring.facts import set_f1
 
 T = TypeVar("T")
 Outcomes = dict[Triplet | None, float]
@@ -47,6 +48,14 @@ def likely_sets(
     return {facts: chance / total for facts, chance in weighed.items()}
 
 
+def fact_chances(sets: Mapping[Facts, float]) -> dict[Triplet, float]:
+    chances: dict[Triplet, float] = defaultdict(float)
+    for facts, chance in sets.items():
+        for fact in sorted(facts):
+            chances[fact] += chance
+    return dict(chances)
+
+
 def best_hypotheses(
     scenes: Sequence[Sequence[Hypothesis]], captions: Sequence[str], fact_weight: float
 ) -> list[Hypothesis]:
@@ -60,10 +69,10 @@ def best_hypotheses(
     corpus = [*captions, ""]
     scores = score_captions(said, true, ["cider_d"], cider_corpus=corpus).per_frame["cider_d"]
     agreement = dict(zip(pairs, (scores / 10).tolist(), strict=True))
+    f1 = cache(set_f1)
 
     def gain(ours: Hypothesis, truth: Hypothesis) -> float:
-        f1 = 2 * len(ours.facts & truth.facts) / max(len(ours.facts) + len(truth.facts), 1)
-        return float(agreement[ours.text, truth.text]) + fact_weight * f1
+        return float(agreement[ours.text, truth.text]) + fact_weight * f1(ours.facts, truth.facts)
 
     return [
         max(scene, key=lambda ours: sum(truth.chance * gain(ours, truth) for truth in scene))

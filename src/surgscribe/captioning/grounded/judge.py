@@ -13,8 +13,14 @@ from numpy.typing import NDArray
 from surgscribe.captioning.captioner import Weights
 from surgscribe.captioning.corpus import Corpus
 from surgscribe.captioning.grounded.settings import GroundedSettings
-from surgscribe.captioning.grounded.subjects import Described, Lesson, describe, for_each_class
-from surgscribe.captioning.linear import Linear
+from surgscribe.captioning.grounded.subjects import (
+    Lesson,
+    SubjectFeatures,
+    features_of,
+    for_each_class,
+)
+from surgscribe.captioning.linear import class_chances, fit_softmax
+from surgscribe.core.logistic import Linear
 from surgscribe.core.scene import UNSPECIFIED
 from surgscribe.core.vocabulary import Vocabulary
 from surgscribe.graphs.graph import Features
@@ -47,7 +53,7 @@ class Judge:
 
     @classmethod
     def fit(cls, lessons: Sequence[Lesson], corpus: Corpus, settings: GroundedSettings) -> Self:
-        rows = describe([lesson.subject for lesson in lessons], corpus)
+        rows = features_of([lesson.subject for lesson in lessons], corpus)
         videos = Counter(name for name, _ in {(s.name, s.graph.sequence) for s, _, _ in lessons})
         rarity = [
             1 - videos[name] / len(corpus.sequences) for name in corpus.vocabulary.instruments
@@ -68,14 +74,14 @@ class Judge:
             (s.graph.sequence, s.name, frozenset(s.others(active=True))) for s, _, _ in lessons
         ]
         said = [row for row, lesson in enumerate(lessons) if lesson.fact]
-        judge.act_model = Linear.fit(
+        judge.act_model = fit_softmax(
             judge._act_features(rows)[said],
             [acts.index((fact.action, fact.target)) for _, _, fact in lessons if fact],
             len(acts),
             settings.inverse_penalty,
             _importance([situations[row] for row in said], settings.repetition_discount),
         )
-        judge.mention_model = Linear.fit(
+        judge.mention_model = fit_softmax(
             judge._mention_features(rows),
             [int(lesson.fact is not None) for lesson in lessons],
             2,
@@ -85,12 +91,12 @@ class Judge:
         judge.size_weights = _size_weights(lessons, judge.mention_chances(rows))
         return judge
 
-    def act_chances(self, rows: Described) -> Features:
+    def act_chances(self, rows: SubjectFeatures) -> Features:
         """A column for each of `acts`."""
-        return self.act_model.probabilities(self._act_features(rows))
+        return class_chances(self.act_model, self._act_features(rows))
 
-    def mention_chances(self, rows: Described) -> Features:
-        return self.mention_model.probabilities(self._mention_features(rows))[:, 1]
+    def mention_chances(self, rows: SubjectFeatures) -> Features:
+        return class_chances(self.mention_model, self._mention_features(rows))[:, 1]
 
     def size_weight(self, facts: int) -> float:
         return float(self.size_weights[min(facts, _SIZES - 1)])
@@ -98,7 +104,7 @@ class Judge:
     def standardised(self, appearance: Features) -> Features:
         return (appearance - self.mean) / self.scale
 
-    def _act_features(self, rows: Described) -> Features:
+    def _act_features(self, rows: SubjectFeatures) -> Features:
         geometry = self.settings.geometry_scale * rows.geometry
         context = np.hstack([rows.active_classes, _WEAK * rows.idle_classes, geometry])
         appearance = self.settings.appearance_scale * self.standardised(rows.appearance)
@@ -106,7 +112,7 @@ class Judge:
             [_STRONG * rows.own_class, for_each_class(rows.own_class, context), appearance]
         )
 
-    def _mention_features(self, rows: Described) -> Features:
+    def _mention_features(self, rows: SubjectFeatures) -> Features:
         rivals = rows.active_classes.sum(axis=1, keepdims=True)
         rarest_rival = (rows.active_classes * self.rarity).max(axis=1, keepdims=True)
         # Captions favour the unusual instrument, and that carries over to one never seen.

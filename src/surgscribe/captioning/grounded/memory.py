@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surgscribe.captioning.grounded.judge import Judge
-from surgscribe.captioning.grounded.subjects import Described, Lesson
+from surgscribe.captioning.grounded.subjects import Lesson, SubjectFeatures
 from surgscribe.core.scene import Triplet
 from surgscribe.graphs.graph import Features
 
@@ -24,7 +24,7 @@ class Neighbour(NamedTuple):
     """Squared."""
 
 
-def keys_of(rows: Described, judge: Judge) -> Features:
+def keys_of(rows: SubjectFeatures, judge: Judge) -> Features:
     appearance = judge.standardised(rows.appearance) / max(rows.appearance.shape[1], 1) ** 0.5
     return np.hstack(
         [rows.active_classes, 0.5 * rows.idle_classes, rows.own_label, rows.geometry, appearance]

@@ -5,10 +5,8 @@ from collections.abc import Collection
 from statistics import fmean
 
 from surgscribe.captioning.corpus import Corpus
-from surgscribe.core.scene import Triplet
+from surgscribe.core.scene import Facts
 from surgscribe.core.vocabulary import NOTHING_ACTIVE, capitalised
-
-Facts = frozenset[Triplet]
 
 
 class Phrasing:

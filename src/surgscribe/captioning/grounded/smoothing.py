@@ -19,11 +19,9 @@ def weighted_neighbours(
 ) -> list[tuple[Graph, float]]:
     """The frame itself, with weight 1, and those around it."""
     around = frames.within(REACH * seconds, graph) if seconds else []
-    others = (frame for frame in around[:: 1 + len(around) // _MOST] if frame is not graph)
-    return [
-        (graph, 1.0),
-        *((f, float(np.exp(-abs(f.time - graph.time) / seconds))) for f in others),
-    ]
+    others = [frame for frame in around[:: 1 + len(around) // _MOST] if frame is not graph]
+    weights = np.exp([-abs(frame.time - graph.time) / seconds for frame in others])
+    return [(graph, 1.0), *zip(others, weights.tolist(), strict=True)]
 
 
 def smoothed_classes(
@@ -44,7 +42,4 @@ def smoothed_classes(
 
 
 def _overlap(first: Box | None, second: Box | None) -> float:
-    if first is None or second is None:
-        return 0.0
-    shared = first.shared_area(second)
-    return shared / max(first.area + second.area - shared, 1e-9)
+    return first.overlap(second) if first and second else 0.0

@@ -62,8 +62,8 @@ def _fact_about(tool: Instrument, example: Example) -> Triplet | None:
     )
 
 
-class Described(NamedTuple):
-    """Features of subjects, a row each."""
+class SubjectFeatures(NamedTuple):
+    """A row for each subject."""
 
     own_class: Features
     active_classes: Features
@@ -74,14 +74,15 @@ class Described(NamedTuple):
     """For visual input: the tissue's, the instrument's and the interaction's features."""
 
 
-def describe(subjects: Sequence[Subject], corpus: Corpus) -> Described:
+def features_of(subjects: Sequence[Subject], corpus: Corpus) -> SubjectFeatures:
     vocabulary, count = corpus.vocabulary, len(subjects)
 
     def marks(rows: Sequence[Sequence[str | None]], names: Sequence[str]) -> Features:
         columns = {name: column for column, name in enumerate(names)}
         marked = np.zeros((count, len(names)), dtype=np.float32)
         for row, present in enumerate(rows):
-            marked[row, [columns[name] for name in present if name]] = 1
+            for name in filter(None, present):
+                marked[row, columns[name]] = 1
         return marked
 
     def table(rows: Sequence[Sequence[float] | NDArray[np.float32]], width: int) -> Features:
@@ -97,7 +98,7 @@ def describe(subjects: Sequence[Subject], corpus: Corpus) -> Described:
         appearance = table(
             list(map(np.concatenate, parts)), 2 * corpus.widths[0] + corpus.widths[1]
         )
-    return Described(
+    return SubjectFeatures(
         own_class=marks([[subject.name] for subject in subjects], classes),
         active_classes=marks([subject.others(active=True) for subject in subjects], classes),
         idle_classes=marks([subject.others(active=False) for subject in subjects], classes),

@@ -23,6 +23,7 @@ from surgscribe.captioning.neural.packing import indices
 from surgscribe.captioning.neural.settings import NeuralSettings
 from surgscribe.captioning.neural.trainer import Trainer, seeded, training_precision
 from surgscribe.captioning.neural.words import END, START, Words
+from surgscribe.core.streams import batches
 from surgscribe.core.vocabulary import capitalised
 from surgscribe.encoders.hardware import choose_device
 from surgscribe.graphs import Graph
@@ -145,8 +146,7 @@ class NeuralCaptioner(Captioner[S]):
         return Reference.read(text, words, parser), parser.parse(text).unread
 
     def chunks(self, items: Sequence[T]) -> Iterator[Sequence[T]]:
-        for start in range(0, len(items), self.scenes_at_once):
-            yield items[start : start + self.scenes_at_once]
+        return batches(items, self.scenes_at_once)
 
 
 def _claims(caption: Reference, said: Hypothesis) -> tuple[Claim, ...]:

@@ -5,12 +5,14 @@ layer, and are spread into rows only for attention.
 """
 
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
+
+from surgscribe.scoring.arrays import count_up
 
 Indices = NDArray[np.int64]
 
@@ -22,12 +24,6 @@ def indices(values: ArrayLike, device: torch.device) -> Tensor:
 def take(tensor: Tensor, rows: ArrayLike) -> Tensor:
     # Unlike `tensor[rows]`, this has a deterministic gradient on the CPU.
     return tensor.index_select(0, indices(rows, tensor.device))
-
-
-def count_up(lengths: NDArray[Any]) -> Indices:
-    """0, 1, ... for each length in turn."""
-    counts: Indices = np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
-    return counts
 
 
 class Packing:

@@ -1,0 +1,90 @@
+"""The one pass over a picture that the detector, node features and phases all share."""
+
+import io
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from surgscribe.core.cache import fingerprint
+from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.progress import progress_bar
+from surgscribe.core.scene import Scene
+from surgscribe.core.streams import batches
+from surgscribe.encoders import ImageEncoder, load_encoder
+from surgscribe.encoders.cache import Store, Vectors
+from surgscribe.encoders.pretrained import PretrainedEncoder
+from surgscribe.encoders.stills import Still, content_keys, read_stills
+
+DEFAULT_BACKBONE = "facebook/dinov2-small"
+SIZE = (336, 196)
+_BATCH = 8
+
+
+class View(NamedTuple):
+    """One picture as the backbone sees it."""
+
+    pooled: Vectors
+    grid: NDArray[np.float16]
+    """Rows by columns by features."""
+
+
+def has_patches(name: str, device: str | None) -> bool:
+    try:
+        return bool(Backbone(name, device).see([Image.new("RGB", SIZE)]))
+    except SurgscribeError:
+        return False
+
+
+class Backbone:
+    def __init__(self, name: str, device: str | None = None) -> None:
+        encoder = load_encoder(name, device=device, precision="float32")
+        if not isinstance(encoder, ImageEncoder):
+            raise SurgscribeError(f"{name} has no patch features. Try {DEFAULT_BACKBONE}.")
+        if isinstance(encoder, PretrainedEncoder):
+            encoder.allow_rough_precision()
+        self.encoder = encoder
+
+    @staticmethod
+    def shrink(image: Image.Image) -> Image.Image:
+        return image.resize(SIZE, Image.Resampling.BICUBIC, reducing_gap=2)
+
+    def see(self, images: Sequence[Image.Image]) -> list[View]:
+        """Takes pictures from `shrink`."""
+        pooled, grids = self.encoder.embed_for_detector(images, SIZE)
+        return list(map(View, pooled, grids.astype(np.float16)))
+
+    def see_scenes(self, scenes: Sequence[Scene]) -> Iterator[View]:
+        """Through the cache, which is filled first, so that a stopped run loses nothing."""
+        stills = list(map(Still.of, scenes))
+        keys = dict(zip(stills, content_keys(stills), strict=True))
+        store = Store(fingerprint([self.encoder.key, "patches", SIZE]))
+        missing: list[Still] = []
+        for batch in batches(keys, _BATCH):
+            found = store.read(keys[still] for still in batch)
+            missing += [still for still in batch if keys[still] not in found]
+        pictures = read_stills(missing, lambda s, image: (keys[s], self.shrink(image)), 2 * _BATCH)
+        with progress_bar("Embedding frames", len(missing)) as advance:
+            for named in batches(pictures, _BATCH):
+                names, images = zip(*named, strict=True)
+                store.write(dict(zip(names, map(_packed, self.see(images)), strict=True)))
+                advance(len(names))
+        for batch in batches(stills, _BATCH):
+            found = store.read(keys[still] for still in batch)
+            if len(found) < len({keys[still] for still in batch}):
+                raise SurgscribeError(f"{store.path} was emptied while in use. Run this again.")
+            yield from (_unpacked(found[keys[still]]) for still in batch)
+
+
+def _packed(view: View) -> bytes:
+    buffer = io.BytesIO()
+    for array in view:
+        np.save(buffer, array)
+    return buffer.getvalue()
+
+
+def _unpacked(content: bytes) -> View:
+    buffer = io.BytesIO(content)
+    return View(np.load(buffer), np.load(buffer))
