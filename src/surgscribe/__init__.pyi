@@ -1,8 +1,12 @@
 from .captioning import load_model as load_model
 from .captioning import train as train
 from .core.errors import SurgscribeError as SurgscribeError
+from .core.timeline import Timeline as Timeline
 from .core.version import __version__ as __version__
 from .datasets.scenes import read_scenes as read_scenes
+from .review.clips import cut_clips as cut_clips
+from .review.describing import describe as describe
+from .review.library import Library as Library
 from .scoring import score_captions as score_captions
 from .studies.compare import compare_files as compare_files
 from .studies.demo import run_demo as run_demo

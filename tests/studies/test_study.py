@@ -1,11 +1,13 @@
 import json
+import os
 import re
 
 import pytest
 
 from surgscribe.captioning import CAPTIONERS, Caption
+from surgscribe.captioning.job import Job, locked
 from surgscribe.captioning.registry import Entry
-from surgscribe.captioning.training import Job, locked
+from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.scene import Triplet
 from surgscribe.studies.study import Study
 from surgscribe.studies.study.outcomes import Judged
@@ -48,7 +50,7 @@ def test_the_papers_study_gives_every_table_and_figure(tmp_path, cli, trainings)
     data = xml_set(tmp_path / "data", [1, 2, 3, 9])
     outcome = cli("study", "grac-paper", data, "--out", tmp_path / "out", "--seed", 1, "--seed", 7)
     assert outcome.code == 0, outcome.err
-    assert outcome.err.index("minutes of training are left") < outcome.err.index("Epoch 1/")
+    assert outcome.err.index("min of training are left") < outcome.err.index("Epoch 1/")
     report = tmp_path / "out/report"
     for name in ("report.md", "report.tex", "report.html"):
         text = (report / name).read_text()
@@ -155,8 +157,45 @@ def test_a_step_that_another_process_holds_is_left_until_last(
         return fit(job, *arguments)
 
     monkeypatch.setattr(Job, "fit", releases)
-    run_steps([("lookup", first), ("lookup", second)])
+    run_steps([first, second])
     assert [seed for _, seed, _ in trainings] == [2, 1]
+
+
+def test_a_damaged_record_is_made_again(synthetic, tmp_path, trainings):
+    file = plan(tmp_path, SCORES + "seeds = [1, 2]\nmethods.lookup = {}")
+    whole = Study(file, synthetic.path, tmp_path / "out").run()
+    (record,) = tmp_path.glob("out/runs/*-seed2-*/captions-*.json")
+    record.write_bytes(record.read_bytes()[:100])
+    assert Study(file, synthetic.path, tmp_path / "out").run().predictions == whole.predictions
+    assert [seed for _, seed, _ in trainings] == [1, 2, 2]
+
+
+def test_two_workers_give_the_local_study_though_one_is_killed(
+    synthetic, tmp_path, cli, cluster, monkeypatch, trainings
+):
+    small = "\n".join(f"settings.{k} = {json.dumps(v)}" for k, v in tiny("grac").items())
+    text = "seeds = [1, 2]\n[methods.lookup]\n[methods.grac]\ntune.retrieved = [1, 2]\n"
+    plan(tmp_path, f"{SCORES}{text}settings.max_epochs = 2\n{small}")
+    monkeypatch.chdir(tmp_path)
+    command = ["study", "plan.toml", os.path.relpath(synthetic.path), "--out"]
+    with cluster.losing_a_worker(once=lambda: any(tmp_path.glob("there/runs/*/lock"))):
+        outcome = cli(*command, "there", "--scheduler", cluster.address)
+    assert (outcome.code, trainings) == (0, []), outcome.err
+    assert cli(*command, "here").code == 0
+    here, there = (
+        {file.name: file.read_text() for file in tmp_path.glob(f"{out}/report/captions/*")}
+        for out in ("here", "there")
+    )
+    assert len(here) == 4
+    assert there == here
+
+
+def test_a_study_whose_workers_write_elsewhere_says_so(synthetic, tmp_path, cluster):
+    file = plan(tmp_path, SCORES + "seeds = [1]\nmethods.lookup = {}")
+    study = Study(file, synthetic.path, tmp_path / "out", scheduler=cluster.address)
+    study._cluster._brief = study._cluster._brief._replace(out=tmp_path / "the worker's own")
+    with pytest.raises(SurgscribeError, match=r"lookup, seed 1: .* a disk that all machines share"):
+        study.run()
 
 
 def test_tuning_picks_the_best_value_on_dev(synthetic, tmp_path):
@@ -203,6 +242,7 @@ def test_inputs_never_share_a_table_and_names_stay_text(synthetic, tmp_path):
             "spice",
         ),
         ("methods = [", "not valid TOML"),
+        pytest.param(f"seeds = [{'9' * 5000}]", "not valid TOML", id="huge integer"),
     ],
 )
 def test_a_bad_plan_is_refused_before_any_work(synthetic, tmp_path, cli, text, cause):

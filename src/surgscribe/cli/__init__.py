@@ -3,10 +3,18 @@
 A command imports what it needs inside its function, so that `--help` and scoring start fast.
 """
 
+import atexit
+import gc
 import importlib
 import io
 import logging
+import os
+import signal
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import NoReturn
 
 import typer
 
@@ -19,6 +27,8 @@ COMMANDS = [
     "train",
     "caption",
     "remember",
+    "describe",
+    "search",
     "score",
     "compare",
     "study",
@@ -40,16 +50,26 @@ def _root(version: bool = typer.Option(False, "--version", help="Print the versi
 
 def _application(arguments: list[str]) -> typer.Typer:
     """Building a command takes time, so only the one that was asked for is built."""
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,  # Drawing help in boxes takes as long as all the rest of starting.
+    )
     app.callback(invoke_without_command=True)(_root)
     for name in [name for name in COMMANDS if name in arguments[:1]] or COMMANDS:
-        app.command(name)(importlib.import_module(f"{__name__}.{name.replace('-', '_')}").run)
+        run = importlib.import_module(f"{__name__}.{name.replace('-', '_')}").run
+        app.command(name, short_help=(run.__doc__ or "").partition("\n\n")[0])(run)
     return app
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Notes go to standard error, and a user's mistake exits with 2."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # Imports and data sets make many objects and few cycles, so seeking those is mostly waste.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal has every letter.
     logger = logging.getLogger("surgscribe")
@@ -57,9 +77,40 @@ def main(arguments: list[str] | None = None) -> None:
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:
-        _application(arguments)(arguments, prog_name="surgscribe")
+        with _tidy_ending():
+            _application(arguments)(arguments, prog_name="surgscribe")
     except SurgscribeError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
+        _fail(str(error))
+    except BrokenPipeError:
+        sys.exit(1)
+    except OSError as error:
+        what = f"Cannot use {error.filename}" if error.filename else "Cannot read or write"
+        _fail(f"{what}: {error.strerror or error}.")
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
     finally:
         logger.removeHandler(handler)
+
+
+def _fail(message: str) -> NoReturn:
+    with suppress(OSError):
+        print(f"Error: {message}", file=sys.stderr)
+    sys.exit(2)
+
+
+@contextmanager
+def _tidy_ending() -> Iterator[None]:
+    """Clean up when a batch system ends the job, and fail here if the output cannot be written."""
+    if in_charge := threading.current_thread() is threading.main_thread():
+        previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        if in_charge:
+            signal.signal(signal.SIGTERM, previous)
+        try:
+            print(end="", flush=True)
+        except OSError:
+            # Python would try again as it exits, and print its own error.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise

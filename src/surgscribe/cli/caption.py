@@ -3,18 +3,21 @@ from typing import Annotated
 
 import typer
 
-from surgscribe.cli.options import Data, Device, Force, Vocabulary
+from surgscribe.cli.options import Data, Device, Force, ModelFolder, Vocabulary
 from surgscribe.core.writing import refuse_overwrite
 
 
 def run(
-    model: Annotated[Path, typer.Argument(help="A folder that `train` wrote.")],
+    model: ModelFolder,
     data: Data,
     out: Annotated[Path, typer.Option(help="The JSON Lines file to write.")],
     split: Annotated[
         str | None,
         typer.Option(help="all, or splits and sequences. By default test, if there is one."),
     ] = None,
+    detect: Annotated[
+        bool, typer.Option("--detect", help="Find the instruments in the pictures; read no label.")
+    ] = False,
     vocabulary: Vocabulary = None,
     device: Device = None,
     force: Force = False,
@@ -24,6 +27,8 @@ def run(
 
     from surgscribe.captioning import load_model
 
-    predictions = load_model(model, device).caption(data, split, vocabulary=vocabulary)
+    predictions = load_model(model, device).caption(
+        data, split, vocabulary=vocabulary, detect=detect
+    )
     predictions.save(out, force)
     print(f"Wrote {len(predictions)} captions to {out}.")

@@ -4,8 +4,15 @@ from typing import Annotated
 
 import typer
 
-from surgscribe.cli.options import AsJson, Force, Vocabulary
-from surgscribe.cli.score import REFERENCES_HELP, Metrics, Out, Split
+from surgscribe.cli.options import (
+    REFERENCES_HELP,
+    AsJson,
+    Force,
+    Metrics,
+    ScoredSplit,
+    TableOut,
+    Vocabulary,
+)
 
 
 def run(
@@ -20,14 +27,14 @@ def run(
     inputs: Annotated[
         str | None, typer.Option(help="The kind of input of the runs that state none.")
     ] = None,
-    split: Split = None,
+    split: ScoredSplit = None,
     vocabulary: Vocabulary = None,
     resamples: Annotated[int, typer.Option(help="How many times to resample.")] = 10_000,
     seed: Annotated[int, typer.Option(help="The bootstrap's seed.")] = 0,
     all_tests: Annotated[
         bool, typer.Option("--all-tests", help="Show the tests of every metric, as --json does.")
     ] = False,
-    out: Out = None,
+    out: TableOut = None,
     as_json: AsJson = False,
     force: Force = False,
 ) -> None:

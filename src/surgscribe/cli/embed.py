@@ -5,14 +5,12 @@ from typing import Annotated
 
 import typer
 
-from surgscribe.cli.options import AsJson, Device, Force
+from surgscribe.cli.options import AsJson, Device, Force, Precision, Recordings, Scheduler
 from surgscribe.core.errors import SurgscribeError
 
 
 def run(
-    inputs: Annotated[
-        list[Path], typer.Argument(help="Videos, image folders, or folders of them.")
-    ],
+    inputs: Recordings,
     encoder: Annotated[str, typer.Option(help="A model's name or folder, or a plug-in.")],
     fps: Annotated[
         float | None,
@@ -24,26 +22,27 @@ def run(
         int | None, typer.Option(help="Frames in a window. Default: 16 for SurgCLIP, else 1.")
     ] = None,
     out: Annotated[Path | None, typer.Option(help="Also export .npz files to this folder.")] = None,
-    precision: Annotated[
-        str, typer.Option(help="auto, float32, bfloat16, half-int8 or int8.")
-    ] = "auto",
+    precision: Precision = "auto",
     device: Device = None,
+    scheduler: Scheduler = None,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
     """Embed recordings into the cache that every task, window and prompt set shares."""
-    from surgscribe.encoders import load_encoder
     from surgscribe.encoders.embedding import embed_recordings
     from surgscribe.video.sources import find_recordings
 
     recordings = find_recordings(inputs, fps)
     report = embed_recordings(
-        load_encoder(encoder, device=device, precision=precision),
+        encoder,
         recordings,
         fps=1.0 if fps is None else fps,
         window=window,
         out=out,
         force=force,
+        device=device,
+        precision=precision,
+        scheduler=scheduler,
     )
     summary = (
         f"{sum(report.frames.values())} frames are in the cache, "

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from surgscribe.core.errors import SurgscribeError
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 Device = Annotated[
     str | None, typer.Option(help="cpu, cuda or cuda:N. By default, a GPU where there is one.")
@@ -14,6 +16,66 @@ Data = Annotated[Path, typer.Argument(help="A data set's folder, or a scenes.jso
 Features = Annotated[
     str | None, typer.Option(help="The folder of released features, where there are several.")
 ]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Run on this Dask cluster, such as tcp://node1:8786."),
+]
 Vocabulary = Annotated[
     str | None, typer.Option(help="A built-in vocabulary or a TOML file, for reading triplets.")
 ]
+ModelFolder = Annotated[Path, typer.Argument(help="A folder that `train` wrote.")]
+Recordings = Annotated[
+    list[Path], typer.Argument(help="Videos, image folders, or folders of them.")
+]
+TrainOn = Annotated[
+    str | None, typer.Option(help="all, or splits and sequences with commas between.")
+]
+
+# Scoring captions.
+REFERENCES_HELP = "A file of reference captions, or a data set's folder or CVAT export."
+Metrics = Annotated[
+    str | None,
+    typer.Option(help="Such as cider_d,bleu4, or bleu, language or factual. By default, all."),
+]
+ScoredSplit = Annotated[
+    str | None,
+    typer.Option(help="The data set's split or sequences. By default, the predictions' own."),
+]
+TableOut = Annotated[Path | None, typer.Option(help="Save the table as .json, .csv, .md or .tex.")]
+
+# Recognising classes.
+Task = Annotated[
+    str, typer.Option(help="phase, step, action, tool, instrument, triplet, verb or target.")
+]
+Fold = Annotated[
+    int | None, typer.Option(help="A cross-validation fold of CholecT50, GraSP or MultiBypass140.")
+]
+NullTriplets = Annotated[bool, typer.Option(help="Count the six null triplets in the triplet mAP.")]
+PerClass = Annotated[bool, typer.Option("--per-class", help="Also print each class's figures.")]
+ResultOut = Annotated[
+    Path | None,
+    typer.Option(help="A folder for scores, predictions and plots, or a .json, .csv, .md or .tex."),
+]
+LabelledData = Annotated[
+    Path, typer.Argument(help="A data set's folder as downloaded, or a CSV of labelled intervals.")
+]
+Encoder = Annotated[str, typer.Option(help="A Hugging Face name, a folder, or kind:argument.")]
+Precision = Annotated[str, typer.Option(help="auto, float32, bfloat16, half-int8 or int8.")]
+Footage = Annotated[
+    Path | None, typer.Option(help="The folder of videos or frames, if it is not in DATA.")
+]
+Fps = Annotated[
+    float | None, typer.Option(help="Frames a second to score. By default, the data set's own.")
+]
+IgnoreClass = Annotated[
+    list[str] | None, typer.Option(help="Leave out a class and its frames. May be repeated.")
+]
+
+
+def whole_numbers(text: str, option: str) -> list[int]:
+    try:
+        return [int(part.strip().removesuffix("%")) for part in text.split(",") if part.strip()]
+    except ValueError as error:
+        raise SurgscribeError(
+            f"{option} takes whole numbers with commas between them, not {text!r}."
+        ) from error

@@ -3,22 +3,29 @@ from typing import Annotated
 
 import typer
 
-from surgscribe.cli.options import AsJson, Device, Force
-from surgscribe.cli.score_labels import Fold, NullTriplets, Out, PerClass, Task, report
-from surgscribe.cli.zero_shot import (
-    Data,
+from surgscribe.cli.options import (
+    AsJson,
+    Device,
     Encoder,
+    Fold,
     Footage,
+    Force,
     Fps,
     IgnoreClass,
+    LabelledData,
+    NullTriplets,
+    PerClass,
     Precision,
+    ResultOut,
+    Task,
     whole_numbers,
 )
+from surgscribe.cli.reporting import report
 from surgscribe.core.errors import SurgscribeError
 
 
 def run(
-    data: Data,
+    data: LabelledData,
     encoder: Encoder,
     task: Task = "phase",
     percent: Annotated[
@@ -47,7 +54,7 @@ def run(
         Path | None, typer.Option(help="A folder for the probe fitted on all training videos.")
     ] = None,
     per_class: PerClass = False,
-    out: Out = None,
+    out: ResultOut = None,
     as_json: AsJson = False,
     force: Force = False,
 ) -> None:

@@ -3,11 +3,11 @@ from typing import Annotated
 
 import typer
 
-from surgscribe.cli.options import Data, Device, Force
+from surgscribe.cli.options import Data, Device, Force, ModelFolder
 
 
 def run(
-    model: Annotated[Path, typer.Argument(help="A folder that `train` wrote.")],
+    model: ModelFolder,
     data: Data,
     out: Annotated[Path, typer.Option(help="The folder for the model with the larger memory.")],
     split: Annotated[

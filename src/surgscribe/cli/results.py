@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from surgscribe.cli.options import AsJson, Force
+from surgscribe.cli.options import AsJson, Force, TableOut
 
 logger = logging.getLogger(__name__)
 
@@ -18,9 +18,7 @@ def run(
         str, typer.Option(help="The metrics to show, where a task has them.")
     ] = "accuracy,f1,f1_all_classes,map",
     published: Annotated[bool, typer.Option(help="Quote the published figures.")] = True,
-    out: Annotated[
-        Path | None, typer.Option(help="Save the table as .json, .csv, .md or .tex.")
-    ] = None,
+    out: TableOut = None,
     plots: Annotated[
         Path | None, typer.Option(help="A folder for scores against window and training data.")
     ] = None,

@@ -4,18 +4,15 @@ from typing import Annotated
 
 import typer
 
-from surgscribe.cli.options import AsJson, Force, Vocabulary
-
-REFERENCES_HELP = "A file of reference captions, or a data set's folder."
-Metrics = Annotated[
-    str | None,
-    typer.Option(help="Such as cider_d,bleu4, or bleu, language or factual. By default, all."),
-]
-Split = Annotated[
-    str | None,
-    typer.Option(help="The data set's split or sequences. By default, the predictions' own."),
-]
-Out = Annotated[Path | None, typer.Option(help="Save the table as .json, .csv, .md or .tex.")]
+from surgscribe.cli.options import (
+    REFERENCES_HELP,
+    AsJson,
+    Force,
+    Metrics,
+    ScoredSplit,
+    TableOut,
+    Vocabulary,
+)
 
 
 def run(
@@ -24,13 +21,13 @@ def run(
     ],
     references: Annotated[Path, typer.Argument(help=REFERENCES_HELP)],
     metrics: Metrics = None,
-    split: Split = None,
+    split: ScoredSplit = None,
     vocabulary: Vocabulary = None,
     tokenizer: Annotated[str, typer.Option(help="coco, or none to split at spaces.")] = "coco",
     cider_corpus: Annotated[
         Path | None, typer.Option(help="Captions from which CIDEr-D learns which words are rare.")
     ] = None,
-    out: Out = None,
+    out: TableOut = None,
     per_frame: Annotated[Path | None, typer.Option(help="Save each frame's scores.")] = None,
     as_json: AsJson = False,
     force: Force = False,

@@ -1,26 +1,10 @@
-import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from surgscribe.cli.options import AsJson, Force
-
-if TYPE_CHECKING:
-    from surgscribe.recognition.results import Result
-
-Task = Annotated[
-    str, typer.Option(help="phase, step, action, tool, instrument, triplet, verb or target.")
-]
-Fold = Annotated[
-    int | None, typer.Option(help="A cross-validation fold of CholecT50, GraSP or MultiBypass140.")
-]
-NullTriplets = Annotated[bool, typer.Option(help="Count the six null triplets in the triplet mAP.")]
-PerClass = Annotated[bool, typer.Option("--per-class", help="Also print each class's figures.")]
-Out = Annotated[
-    Path | None,
-    typer.Option(help="A folder for scores, predictions and plots, or a .json, .csv, .md or .tex."),
-]
+from surgscribe.cli.options import AsJson, Fold, Force, NullTriplets, PerClass, ResultOut, Task
+from surgscribe.cli.reporting import report
 
 
 def run(
@@ -50,7 +34,7 @@ def run(
     null_triplets: NullTriplets = True,
     name: Annotated[str | None, typer.Option(help="The model's name in tables.")] = None,
     per_class: PerClass = False,
-    out: Out = None,
+    out: ResultOut = None,
     as_json: AsJson = False,
     force: Force = False,
 ) -> None:
@@ -74,11 +58,3 @@ def run(
         name=name,
     )
     report(result, out, force, per_class, as_json)
-
-
-def report(result: "Result", out: Path | None, force: bool, per_class: bool, as_json: bool) -> None:
-    if out:
-        result.save(out, force)
-    print(
-        json.dumps(result.to_dict()) if as_json else "\n\n".join(map(str, result.tables(per_class)))
-    )

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from surgscribe.cli.options import Device, Features
+from surgscribe.cli.options import Device, Features, Scheduler, TrainOn
 
 
 def run(
@@ -14,13 +14,12 @@ def run(
     features: Features = None,
     seed: Annotated[list[int] | None, typer.Option(help="Repeat it for several seeds.")] = None,
     protocol: Annotated[str | None, typer.Option(help="holdout or leave-one-out.")] = None,
-    train_on: Annotated[
-        str | None, typer.Option(help="all, or splits and sequences with commas between.")
-    ] = None,
+    train_on: TrainOn = None,
     estimate: Annotated[
         bool, typer.Option("--estimate", help="Only say how long it would take.")
     ] = False,
     device: Device = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Train and compare many captioners. Run again, it does only what is new or unfinished."""
     from surgscribe.studies.study import Study
@@ -35,6 +34,7 @@ def run(
         protocol=protocol,
         train_on=train_on,
         device=device,
+        scheduler=scheduler,
     )
     if estimate:
         print(f"About {study.estimate_minutes():.0f} minutes of training are left.")

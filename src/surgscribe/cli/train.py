@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from surgscribe.cli.options import AsJson, Data, Device, Features, Force, Vocabulary
+from surgscribe.cli.options import AsJson, Data, Device, Features, Force, TrainOn, Vocabulary
 
 
 def run(
@@ -16,16 +16,20 @@ def run(
         str | None,
         typer.Option(help="visual, layout or labelled. By default visual, if there are pixels."),
     ] = None,
-    seed: int = 1,
+    seed: Annotated[int, typer.Option(help="The random seed.")] = 1,
     epochs: Annotated[
         int | None, typer.Option(help="Train once for this long, instead of choosing a duration.")
     ] = None,
-    train_on: Annotated[
-        str | None, typer.Option(help="all, or splits and sequences with commas between.")
-    ] = None,
+    train_on: TrainOn = None,
     encoder: Annotated[
-        str | None, typer.Option(help="The backbone for box crops, in place of ResNet-18.")
+        str | None, typer.Option(help="The backbone, in place of DINOv2 and ResNet-18.")
     ] = None,
+    detector: Annotated[
+        bool, typer.Option(help="With pictures, also fit the detector that `describe` needs.")
+    ] = True,
+    max_frames: Annotated[
+        int, typer.Option(help="With a detector: the most frames to learn from.")
+    ] = 4000,
     features: Features = None,
     vocabulary: Vocabulary = None,
     changes: Annotated[
@@ -53,6 +57,8 @@ def run(
         train_on=train_on,
         encoder=encoder,
         settings=dict(change.partition("=")[::2] for change in changes or ()),
+        detector=detector,
+        max_frames=max_frames,
         device=device,
         force=force,
     )

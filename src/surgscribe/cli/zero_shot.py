@@ -3,28 +3,28 @@ from typing import Annotated
 
 import typer
 
-from surgscribe.cli.options import AsJson, Device, Force
-from surgscribe.cli.score_labels import Fold, NullTriplets, Out, PerClass, Task, report
-from surgscribe.core.errors import SurgscribeError
-
-Data = Annotated[
-    Path, typer.Argument(help="A data set's folder as downloaded, or a CSV of labelled intervals.")
-]
-Encoder = Annotated[str, typer.Option(help="A Hugging Face name, a folder, or kind:argument.")]
-Precision = Annotated[str, typer.Option(help="auto, float32, bfloat16, half-int8 or int8.")]
-Footage = Annotated[
-    Path | None, typer.Option(help="The folder of videos or frames, if it is not in DATA.")
-]
-Fps = Annotated[
-    float | None, typer.Option(help="Frames a second to score. By default, the data set's own.")
-]
-IgnoreClass = Annotated[
-    list[str] | None, typer.Option(help="Leave out a class and its frames. May be repeated.")
-]
+from surgscribe.cli.options import (
+    AsJson,
+    Device,
+    Encoder,
+    Fold,
+    Footage,
+    Force,
+    Fps,
+    IgnoreClass,
+    LabelledData,
+    NullTriplets,
+    PerClass,
+    Precision,
+    ResultOut,
+    Task,
+    whole_numbers,
+)
+from surgscribe.cli.reporting import report
 
 
 def run(
-    data: Data,
+    data: LabelledData,
     encoder: Encoder,
     task: Task = "phase",
     prompts: Annotated[
@@ -45,7 +45,7 @@ def run(
     precision: Precision = "auto",
     device: Device = None,
     per_class: PerClass = False,
-    out: Out = None,
+    out: ResultOut = None,
     as_json: AsJson = False,
     force: Force = False,
 ) -> None:
@@ -69,12 +69,3 @@ def run(
         null_triplets=null_triplets,
     )
     report(result, out, force, per_class, as_json)
-
-
-def whole_numbers(text: str, option: str) -> list[int]:
-    try:
-        return [int(part.strip().removesuffix("%")) for part in text.split(",") if part.strip()]
-    except ValueError as error:
-        raise SurgscribeError(
-            f"{option} takes whole numbers with commas between them, not {text!r}."
-        ) from error

@@ -250,11 +250,17 @@ def _video_note(videos: int | None, needed: int) -> str:
     return f"{caution} Go by the test over the {videos} videos."
 
 
-def _spread(runs: Sequence[CaptionScores], metric: str) -> Spread | None:
-    values = [value for run in runs if (value := run[metric]) is not None]
-    if len(values) < len(runs):
+def spread_of(values: Sequence[float | None]) -> Spread | None:
+    """The mean and standard deviation of the values that exist."""
+    known = [value for value in values if value is not None and not math.isnan(value)]
+    if not known:
         return None
-    return Spread(statistics.fmean(values), statistics.stdev(values) if len(values) > 1 else None)
+    return Spread(statistics.fmean(known), statistics.stdev(known) if len(known) > 1 else None)
+
+
+def _spread(runs: Sequence[CaptionScores], metric: str) -> Spread | None:
+    values = [run[metric] for run in runs]
+    return None if None in values else spread_of(values)
 
 
 def _held_out(runs: Sequence[CaptionScores]) -> bool | None:

@@ -1,18 +1,26 @@
-"""Train, caption and score on a synthetic procedure, with no download."""
+"""Train, caption, score and describe on a synthetic procedure, with no download."""
 
 import logging
+import random
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from surgscribe.captioning import Predictions, train
+from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.file_names import REPORT_FILE
 from surgscribe.core.table import Cell, Table, show_tables
+from surgscribe.core.timeline import Timeline
 from surgscribe.core.writing import (
     check_folder,
     staged_folder,
 )
 from surgscribe.datasets.scenes import read_scenes
-from surgscribe.datasets.synthetic import write_procedure
+from surgscribe.datasets.synthetic import scripted_case, write_procedure
+from surgscribe.datasets.synthetic_film import Shot, write_film
+from surgscribe.review.describing import describe
+from surgscribe.review.summary import summarise
+from surgscribe.review.wording import clock
 from surgscribe.scoring import METRICS, CaptionScores
 from surgscribe.studies.score_predictions import score_predictions
 
@@ -33,6 +41,9 @@ _HURRIED = {
 class Demo:
     predictions: Predictions
     scores: dict[str, CaptionScores]
+    timeline: Timeline
+    """Of a generated video that no model trained on."""
+    report: Path
 
     def __str__(self) -> str:
         captions: list[list[Cell]] = [
@@ -40,7 +51,10 @@ class Demo:
             for caption in self.predictions.captions[3::7]
         ]
         title = "GRAC's captions for a held-out synthetic case"
-        return show_tables([Table(title, ["Frame", "Caption", "Evidence"], captions), self.table()])
+        tables = [Table(title, ["Frame", "Caption", "Evidence"], captions), self.table()]
+        summary: list[list[Cell]] = [[clock(s.start), s.text] for s in summarise(self.timeline)]
+        tables.append(Table("A generated video, from its pixels alone", ["From", "What"], summary))
+        return f"{show_tables(tables)}\nOpen its report: {self.report.absolute().as_uri()}"
 
     def table(self) -> Table:
         return Table(
@@ -57,15 +71,32 @@ class Demo:
 
 
 def run_demo(out: str | Path | None = None, force: bool = False) -> Demo:
-    """`out` keeps the data, the model and its captions, as a start for your own."""
-    with tempfile.TemporaryDirectory() as scratch:
-        destination = Path(out or scratch)
-        check_folder(destination, force)
-        with staged_folder(destination) as folder:
-            return _run(folder, keep=out is not None)
+    """`out` keeps the data, models, captions and report. By default it is a temporary folder."""
+    destination = Path(out or tempfile.mkdtemp(prefix="surgscribe-demo-"))
+    check_folder(destination, force)
+    with staged_folder(destination) as folder:
+        predictions, scores = _caption_scenes(folder, keep=out is not None)
+        timeline = _describe_video(folder)
+        report = destination / "library" / timeline.name / REPORT_FILE
+        demo = Demo(predictions, scores, timeline, report)
+        demo.table().save(folder / "demo-scores.json")
+    return demo
 
 
-def _run(folder: Path, keep: bool) -> Demo:
+def _describe_video(folder: Path) -> Timeline:
+    logger.info("Drawing videos of the procedure, to train a detector on.")
+    write_procedure(folder / "filmed", cases=5, filmed=True)
+    train(folder / "filmed", folder / "video-model", encoder="colours", train_on="all")
+    script: list[Shot] = [tools for _, tools in scripted_case(83, random.Random(1))]
+    script[40:40], script[:0] = ["black"] * 4, ["bars"] * 3
+    write_film(video := folder / "synthetic-operation.mp4", script, seed=0, rate=10)
+    described = describe(folder / "video-model", video, folder / "library")
+    if described.failures:
+        raise SurgscribeError(described.failures[0])
+    return described.timeline(video.stem)
+
+
+def _caption_scenes(folder: Path, keep: bool) -> tuple[Predictions, dict[str, CaptionScores]]:
     logger.info("Generating a synthetic procedure: six cases of 40 seconds.")
     write_procedure(folder / "synthetic")
     data = read_scenes(folder / "synthetic")
@@ -78,6 +109,4 @@ def _run(folder: Path, keep: bool) -> Demo:
     for floor in ("lookup", "constant"):
         answers = train(data, model=floor).caption(data)
         scores[f"{floor} (floor)"] = score_predictions(answers, data, _METRICS)
-    demo = Demo(predictions, scores)
-    demo.table().save(folder / "demo-scores.json")
-    return demo
+    return predictions, scores

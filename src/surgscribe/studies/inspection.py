@@ -15,6 +15,8 @@ from surgscribe.datasets.scenes import SceneSet, holds_scenes, read_scenes
 from surgscribe.datasets.scenes.scene_set import sequences_of
 from surgscribe.graphs import choose_recipe
 from surgscribe.graphs.released import read_features
+from surgscribe.scoring.facts import unread_text
+from surgscribe.video.sources import VIDEO_SUFFIXES
 
 # Boxes drawn along the image's edge overshoot it by a few pixels, which does no harm.
 _HARMLESS_OVERSHOOT = 0.02
@@ -29,6 +31,7 @@ class SceneSummary:
     splits: dict[str, dict[str, Any]]
     instruments: dict[str, int]
     actions: dict[str, int]
+    phases: dict[str, int]
     unread: dict[str, int]
     """Text that the triplet parser could not read, and how many captions hold it."""
     missing: list[str]
@@ -43,7 +46,11 @@ class SceneSummary:
         ]
         classes: list[list[Cell]] = [
             [kind, name, count]
-            for kind, counts in (("instrument", self.instruments), ("action", self.actions))
+            for kind, counts in (
+                ("instrument", self.instruments),
+                ("action", self.actions),
+                ("phase", self.phases),
+            )
             for name, count in counts.items()
         ]
         notes = [
@@ -79,9 +86,17 @@ class Inspection:
 def inspect(
     path: str | Path, *, vocabulary: str | Path | None = None, features: str | None = None
 ) -> Inspection:
-    has_labels = Path(path).exists() and recognise(path) is not None
+    if Path(path).suffix.lower() in VIDEO_SUFFIXES and Path(path).is_file():
+        raise SurgscribeError(
+            f"{path} is a recording, not a data set. `surgscribe describe MODEL VIDEO --out DIR` "
+            "says what happens in it, with a model from `train` or `probe --save`."
+        )
+    has_scenes = holds_scenes(path)
+    # A folder may hold both kinds, but a file only one.
+    may_have_labels = Path(path).is_dir() or (Path(path).exists() and not has_scenes)
+    has_labels = may_have_labels and recognise(path) is not None
     scenes = None
-    if holds_scenes(path) or not has_labels:
+    if has_scenes or not has_labels:
         scenes = summarise_scenes(read_scenes(path, vocabulary=vocabulary, features=features))
     return Inspection(scenes, summarise_labels(path) if has_labels else None)
 
@@ -101,11 +116,16 @@ def summarise_scenes(data: SceneSet) -> SceneSummary:
             "triplet_sets": len({parser.parse(text).triplets for text in texts}),
         }
 
+    phases = Counter(scene.phase for scene in data.scenes if scene.phase)
+    expected = {"caption": "caption", "image": "has_picture"}
+    if len(data.feature_folders) == 1:
+        expected["features"] = "features"
+    if phases:
+        expected["phase"] = "phase"
     missing = [
         f"{len(lacking)} of {len(data.scenes)} scenes have no {what} ({name_some(lacking, most=2)})"
-        for what in ("caption", "image", "features")
-        if (lacking := [scene.id for scene in data.scenes if not getattr(scene, what)])
-        and (what != "features" or len(data.feature_folders) == 1)
+        for what, field in expected.items()
+        if (lacking := [scene.id for scene in data.scenes if not getattr(scene, field)])
     ]
     missing += [
         f"{name_some(absent, most=3)} of the {split} split"
@@ -133,6 +153,8 @@ def summarise_scenes(data: SceneSet) -> SceneSummary:
             "scenes": len(data.scenes),
             "captions": len(captions),
             "images": sum(bool(scene.image) for scene in data.scenes),
+            "video_frames": sum(bool(scene.video) for scene in data.scenes),
+            "phase_labels": phases.total(),
             "feature_files": sum(bool(scene.features) for scene in data.scenes),
             "nodes_at_most": 1 + max((len(scene.instruments) for scene in data.scenes), default=0),
         },
@@ -141,9 +163,8 @@ def summarise_scenes(data: SceneSet) -> SceneSummary:
         splits={name: describe([by_id[id] for id in ids]) for name, ids in data.splits.items()},
         instruments=dict(Counter(tool.name for tool in tools).most_common()),
         actions=dict(Counter(tool.action for tool in tools if tool.action).most_common()),
-        unread=dict(
-            Counter(piece for caption in captions for piece in caption.unread).most_common()
-        ),
+        phases=dict(phases),
+        unread=unread_text(captions),
         missing=missing,
         looks_wrong=[*data.problems, *wrong],
     )
@@ -160,6 +181,8 @@ def _faults(scene: Scene, data: SceneSet, parser: TripletParser) -> Iterator[tup
             yield "a box past the image's edge", ""
     if scene.image and not scene.image.is_file():
         yield "an image file that does not exist", f" ({scene.image})"
+    if scene.video and not scene.video.is_file():
+        yield "a video file that does not exist", f" ({scene.video})"
     if scene.features:
         try:
             read_features(scene, data.feature_folders[0])

@@ -10,7 +10,12 @@ from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.reading import read_json_lines
 from surgscribe.core.scene import Scene
 from surgscribe.core.vocabulary import Vocabulary
-from surgscribe.datasets.captions import JSON_LINES_SUFFIXES, CaptionFile, read_captions
+from surgscribe.datasets.captions import (
+    EXPORT_SUFFIXES,
+    JSON_LINES_SUFFIXES,
+    CaptionFile,
+    read_captions,
+)
 from surgscribe.scoring.pairing import require_same_ids
 
 if TYPE_CHECKING:
@@ -36,7 +41,7 @@ def read_references(
     path: str | Path, vocabulary: str | Path | None = None
 ) -> CaptionFile | SceneSet:
     path = Path(path)
-    if path.is_dir() or (path.suffix.lower() in JSON_LINES_SUFFIXES and _is_annotated(path)):
+    if _is_data_set(path):
         # The data sets' readers are slow to import, and a file of captions needs none of them.
         from surgscribe.datasets.scenes import read_scenes
 
@@ -74,7 +79,11 @@ def match_frames(
     return frames
 
 
-def _is_annotated(path: Path) -> bool:
+def _is_data_set(path: Path) -> bool:
+    if path.is_dir() or path.suffix.lower() in EXPORT_SUFFIXES:
+        return True
+    if path.suffix.lower() not in JSON_LINES_SUFFIXES:
+        return False
     _, first = next(read_json_lines(path), (0, None))
     return isinstance(first, dict) and "instruments" in first and "run" not in first
 

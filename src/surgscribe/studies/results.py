@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from surgscribe.core.errors import SurgscribeError, suggest
-from surgscribe.core.reading import natural_order
+from surgscribe.core.names import natural_order
 from surgscribe.core.table import Cell, Spread, Table
 from surgscribe.core.writing import refuse_overwrite
-from surgscribe.studies.published import SOURCE, published_figures
+from surgscribe.recognition.published import SOURCE, published_figures
 from surgscribe.studies.saved_results import SavedResult, SavedRun, read_results
 
 METRICS = ("accuracy", "f1", "f1_all_classes", "map")

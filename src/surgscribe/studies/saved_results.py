@@ -7,9 +7,10 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.reading import natural_order
+from surgscribe.core.file_names import RESULT_FILE
+from surgscribe.core.names import natural_order
+from surgscribe.core.reading import read_document
 from surgscribe.core.table import Interval
-from surgscribe.recognition.stored import RESULT_FILE, read_document
 
 
 class SavedRun(BaseModel):

@@ -11,13 +11,13 @@ import numpy as np
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.datasets.labels import LabelledVideo, LabelSet, read_labels, recognise
 from surgscribe.datasets.labels.frame_table import class_key
-from surgscribe.datasets.labels.loose_files import read_loose_tables, read_loose_truth
-from surgscribe.datasets.labels.model import (
+from surgscribe.datasets.labels.label_set import (
     MULTI_LABEL_TASKS,
     SINGLE_LABEL_TASKS,
     in_order,
     video_key,
 )
+from surgscribe.datasets.labels.loose_files import read_loose_tables, read_loose_truth
 from surgscribe.datasets.labels.registry import match_task
 from surgscribe.recognition.results import Result, Run
 

@@ -13,7 +13,8 @@ from matplotlib.patches import Rectangle
 from surgscribe.core.scene import Scene
 from surgscribe.core.table import Cell, Table
 from surgscribe.scoring import METRICS
-from surgscribe.studies.study.outcomes import Judged, Outcomes, spread
+from surgscribe.studies.comparison import spread_of
+from surgscribe.studies.study.outcomes import Judged, Outcomes
 from surgscribe.studies.study.plan import Section
 from surgscribe.studies.study.tables import is_misled
 
@@ -52,7 +53,7 @@ def bars(section: Section, outcomes: Outcomes) -> list[Picture]:
             values = [
                 value for run in outcomes.scores(name) if (value := run.get(metric)) is not None
             ]
-            if summary := spread(values):
+            if summary := spread_of(values):
                 axes.barh(
                     row,
                     summary.mean,

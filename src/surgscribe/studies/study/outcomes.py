@@ -1,22 +1,17 @@
 """What a study's finished steps said, by method and seed, and its scores."""
 
-import math
-import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
 from surgscribe.captioning import Caption, Predictions
 from surgscribe.core.parser import TripletParser
-from surgscribe.core.scene import Triplet
-from surgscribe.core.table import Spread
+from surgscribe.core.scene import Facts
 from surgscribe.scoring import CaptionScores
 from surgscribe.studies.compare import Comparison, compare_scores
 from surgscribe.studies.score_predictions import score_predictions
 from surgscribe.studies.study.schedule import Schedule
 from surgscribe.studies.study.steps import Step
-
-Facts = frozenset[Triplet]
 
 
 class Judged(NamedTuple):
@@ -90,11 +85,3 @@ class Outcomes:
     def _comparison(self, names: tuple[str, ...]) -> Comparison:
         """The last method against each of the others."""
         return compare_scores({name: self.scores(name) for name in names}, names[-1])
-
-
-def spread(values: Sequence[float | None]) -> Spread | None:
-    """The mean and standard deviation of the values that exist."""
-    known = [value for value in values if value is not None and not math.isnan(value)]
-    if not known:
-        return None
-    return Spread(statistics.fmean(known), statistics.stdev(known) if len(known) > 1 else None)

@@ -1,6 +1,5 @@
 """A study's TOML file: its data, methods, seeds and protocol, and what to report."""
 
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -17,7 +16,7 @@ from pydantic import (
 )
 
 from surgscribe.core.errors import SurgscribeError, suggest
-from surgscribe.core.reading import read_text
+from surgscribe.core.reading import read_toml
 from surgscribe.scoring.metrics import choose_metrics
 
 BUILT_IN = ("grac-paper", "cross-validation")
@@ -116,15 +115,13 @@ def read_plan(path: Path, changes: Mapping[str, object]) -> Plan:
         raise SurgscribeError(
             f"{path} is neither a file nor built in. {suggest(str(path), BUILT_IN)}"
         )
+    table = read_toml(path, limit=1 << 20)
+    for key in ("data", "vocabulary", "encoder"):
+        # Files that a plan names lie beside it. The last two may also be names.
+        if key in table and ((file := path.parent / str(table[key])).exists() or key == "data"):
+            table[key] = str(file)
     try:
-        table = tomllib.loads(read_text(path, limit=1 << 20))
-        for key in ("data", "vocabulary", "encoder"):
-            # Files that a plan names lie beside it. The last two may also be names.
-            if key in table and ((file := path.parent / str(table[key])).exists() or key == "data"):
-                table[key] = str(file)
         return Plan.model_validate(table | {k: v for k, v in changes.items() if v is not None})
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise SurgscribeError(f"{path} is not valid TOML: {error}. Repair it.") from error
     except ValidationError as error:
         first = error.errors()[0]
         where = "".join(f"{part}: " for part in first["loc"])

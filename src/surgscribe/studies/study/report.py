@@ -11,15 +11,9 @@ from jinja2 import Template
 
 from surgscribe.captioning import Predictions
 from surgscribe.core.cache import fingerprint
+from surgscribe.core.escaping import escape_latex, escape_markdown
 from surgscribe.core.signature import sign
-from surgscribe.core.table import (
-    Cell,
-    Table,
-    escape_latex,
-    escape_markdown,
-    save_tables,
-    show_tables,
-)
+from surgscribe.core.table import Cell, Table, save_tables, show_tables
 from surgscribe.core.writing import staged_folder, write_text
 from surgscribe.studies.study import figures, tables
 from surgscribe.studies.study.figures import Picture

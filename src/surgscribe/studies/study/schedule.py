@@ -1,7 +1,7 @@
 """Turn a plan into steps, and run those that are not done."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import product
@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 from filelock import Timeout
 
+from surgscribe.captioning.job import Job
 from surgscribe.captioning.registry import CAPTIONERS
-from surgscribe.captioning.training import Job, locked
 from surgscribe.core.errors import SurgscribeError, look_up, name_some
 from surgscribe.datasets.scenes import SceneSet
 from surgscribe.datasets.scenes.scene_set import sequences_of
 from surgscribe.graphs import Recipe, choose_recipe
 from surgscribe.studies.study.plan import Plan
-from surgscribe.studies.study.steps import Step
+from surgscribe.studies.study.steps import Order, Step
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +49,8 @@ class Schedule:
         tune = self.plan.methods[name].tune
         choices = (dict(zip(tune, values, strict=True)) for values in product(*tune.values()))
         seed = self.plan.seeds[0]
-        return [self._step(name, fold, seed, choice, None) for choice in choices if choice]
+        orders = (Order(name, fold.train_on, seed, choice, None) for choice in choices if choice)
+        return list(map(self.step, orders))
 
     def tuned(self, name: str, fold: Fold) -> dict[str, Any]:
         """The best trial's values, by its own criterion; the first trial's until all are done."""
@@ -63,7 +64,8 @@ class Schedule:
         """One for each seed."""
         test_on = None if self.plan.methods[name].dev_only else fold.test_on
         choice = self.tuned(name, fold)
-        return [self._step(name, fold, seed, choice, test_on) for seed in self.plan.seeds]
+        orders = (Order(name, fold.train_on, seed, choice, test_on) for seed in self.plan.seeds)
+        return list(map(self.step, orders))
 
     def steps(self, name: str) -> list[Step]:
         stages = product((self.trials, self.finals), self.folds)
@@ -82,10 +84,11 @@ class Schedule:
                 total += epochs * steps[0].job.captioner().seconds_to_fit()
         return total
 
-    def run(self) -> None:
+    def stages(self) -> Iterator[list[Step]]:
+        """Steps that can run side by side. Each list must be done before the next is asked for."""
         for stage in (self.trials, self.finals):
             pairs = product(self.trained, self.folds)
-            run_steps([(name, step) for name, fold in pairs for step in stage(name, fold)])
+            yield [step for name, fold in pairs for step in stage(name, fold)]
 
     def _folds(self) -> list[Fold]:
         training = sequences_of(self.data.captioned(self._train_on))
@@ -101,9 +104,8 @@ class Schedule:
             )
         return [Fold(training, self.plan.test_on)]
 
-    def _step(
-        self, name: str, fold: Fold, seed: int, choice: dict[str, Any], test_on: str | None
-    ) -> Step:
+    def step(self, order: Order) -> Step:
+        name, train_on, seed, choice, test_on = order
         method, recipe = self.plan.methods[name], self.recipe(name)
         model, changes = method.model or name, method.settings | choice
         entry = look_up(CAPTIONERS, model, "model")
@@ -113,9 +115,9 @@ class Schedule:
             self._jobs[kind] = Job.prepare(
                 self.data, model, changes, recipe, self._train_on, seed, self._device
             )
-        corpus = self._jobs[kind].corpus.only(fold.train_on)
+        corpus = self._jobs[kind].corpus.only(train_on)
         job = replace(self._jobs[kind], name=model, settings=settings, seed=seed, corpus=corpus)
-        step = Step(job, self._runs, method.epochs, test_on)
+        step = Step(job, self._runs, method.epochs, order)
         if test_on is None and not step.selects:
             raise SurgscribeError(
                 f"Method {name!r} does not choose a duration, so it cannot use tune or dev_only."
@@ -123,14 +125,14 @@ class Schedule:
         return step
 
 
-def run_steps(steps: Sequence[tuple[str, Step]]) -> None:
+def run_steps(steps: Sequence[Step]) -> None:
     """Processes that share a folder share its work: each passes over steps that another holds, and
     waits for those only at the end."""
     for wait in (False, True):
-        for number, (name, step) in enumerate(steps, start=1):
-            with suppress(Timeout), locked(step.folder / "lock", wait):
+        for number, step in enumerate(steps, start=1):
+            with suppress(Timeout), step.locked(wait):
                 if not step.is_done:
-                    logger.info("[%d/%d] %s, seed %d", number, len(steps), name, step.job.seed)
+                    logger.info("[%d/%d] %s", number, len(steps), step.order)
                     step.run()
 
 

@@ -3,17 +3,19 @@
 import json
 import time
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from surgscribe.captioning.caption import Caption
 from surgscribe.captioning.captioner import Selection
 from surgscribe.captioning.corpus import digest_graphs
+from surgscribe.captioning.job import Job, locked
 from surgscribe.captioning.neighbours import with_neighbours
-from surgscribe.captioning.training import Job
 from surgscribe.core.cache import fingerprint
+from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.reading import read_json
 from surgscribe.core.writing import write_text
 from surgscribe.graphs import Graph
@@ -22,13 +24,30 @@ FORMAT_VERSION = 1
 _LIKELY_EPOCHS = 8
 
 
+class Order(NamedTuple):
+    """Picks one step of a plan, in any process."""
+
+    method: str
+    train_on: tuple[str, ...]
+    seed: int
+    tuned: dict[str, Any]
+    test_on: str | None
+    """None to stop after choosing the duration."""
+
+    def __str__(self) -> str:
+        return f"{self.method}, seed {self.seed}"
+
+
 @dataclass(frozen=True)
 class Step:
     job: Job
     runs: Path
     epochs: int | None
-    test_on: str | None
-    """None to stop after choosing the duration."""
+    order: Order
+
+    @property
+    def test_on(self) -> str | None:
+        return self.order.test_on
 
     @cached_property
     def folder(self) -> Path:
@@ -40,12 +59,15 @@ class Step:
 
     @property
     def is_done(self) -> bool:
-        return self._captions_file.exists() if self.test_on else self._selection_file.exists()
+        return all(map(_is_sound, self._files))
+
+    def locked(self, wait: bool = True) -> AbstractContextManager[None]:
+        return locked(self.folder / "lock", wait)
 
     def run(self) -> None:
-        if self.selects and not self._selection_file.exists():
+        if self.selects and not _is_sound(self._selection_file):
             self._record(self._selection_file, lambda: self.job.select(self.folder).to_dict())
-        if self.test_on and not self.is_done:
+        if self.test_on and not _is_sound(self._captions_file):
             self._record(self._captions_file, self._train_and_caption)
         for checkpoint in self.folder.glob("*.safetensors"):
             if self.test_on or "selection" in checkpoint.name:
@@ -61,10 +83,7 @@ class Step:
 
     def processor_seconds(self) -> dict[Path, float]:
         """By file, so that work which steps share counts once."""
-        files = [self._selection_file] * self.selects + (
-            [self._captions_file] if self.test_on else []
-        )
-        return {file: _stored(file)["processor_seconds"] for file in files}
+        return {file: _stored(file)["processor_seconds"] for file in self._files}
 
     def epochs_left(self) -> float:
         """A guess, where the duration has yet to be chosen."""
@@ -72,10 +91,15 @@ class Step:
             return 0
         if not self.selects:
             return self.epochs or 1
-        if self._selection_file.exists():
+        if _is_sound(self._selection_file):
             return Selection.from_dict(_stored(self._selection_file)["result"]).epochs
         patience: int = self.job.settings.model_dump()["patience"]
         return _LIKELY_EPOCHS + patience + _LIKELY_EPOCHS * bool(self.test_on)
+
+    @property
+    def _files(self) -> list[Path]:
+        captions = [self._captions_file] if self.test_on else []
+        return [self._selection_file] * self.selects + captions
 
     @property
     def _selection_file(self) -> Path:
@@ -103,6 +127,15 @@ class Step:
         start = time.process_time()
         record = {"format_version": FORMAT_VERSION, "result": work()}
         write_text(file, json.dumps(record | {"processor_seconds": time.process_time() - start}))
+
+
+def _is_sound(file: Path) -> bool:
+    """A damaged record counts as absent, so that its step is run again."""
+    try:
+        record = read_json(file)
+    except SurgscribeError:
+        return False
+    return isinstance(record, dict) and {"result", "processor_seconds"} <= record.keys()
 
 
 def _stored(file: Path) -> Mapping[str, Any]:

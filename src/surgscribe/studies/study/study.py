@@ -4,14 +4,15 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from surgscribe.captioning.training import locked
+from surgscribe.captioning.job import locked
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.writing import refuse_foreign_folder
 from surgscribe.datasets.scenes import read_scenes
+from surgscribe.studies.study.cluster import ClusterRunner
 from surgscribe.studies.study.outcomes import Outcomes
 from surgscribe.studies.study.plan import BUILT_IN, built_in_file, read_plan
 from surgscribe.studies.study.report import Report, build_report
-from surgscribe.studies.study.schedule import Schedule
+from surgscribe.studies.study.schedule import Schedule, run_steps
 
 logger = logging.getLogger(__name__)
 
@@ -20,6 +21,7 @@ class Study:
     """`plan` is a TOML file or the name of a built-in study. The other arguments replace its own.
 
     Running it again in the same folder trains only what is new, changed or was interrupted.
+    With `scheduler`, the workers of that Dask cluster do the training.
     """
 
     def __init__(
@@ -34,6 +36,7 @@ class Study:
         protocol: str | None = None,
         train_on: str | None = None,
         device: str | None = None,
+        scheduler: str | None = None,
     ) -> None:
         self.out = Path(out)
         refuse_foreign_folder(self.out / "report")
@@ -53,14 +56,19 @@ class Study:
         if is_built_in:
             chosen = read_plan(built_in_file(str(plan), scenes.name), changes)
         self.schedule = Schedule(chosen, scenes, self.out, device)
+        self._cluster = (
+            None if scheduler is None else ClusterRunner(chosen, self.out, device, scheduler)
+        )
 
     def estimate_minutes(self) -> float:
         """Of the work that is left. It also checks every method, and writes nothing."""
-        return self.schedule.estimate_seconds() / 60
+        return (self._cluster or self.schedule).estimate_seconds() / 60
 
     def run(self) -> Report:
-        logger.info("About %.0f minutes of training are left.", self.estimate_minutes())
-        self.schedule.run()
+        logger.info("About %.0f min of training are left.", self.estimate_minutes())
+        run = self._cluster.run_steps if self._cluster else run_steps
+        for steps in self.schedule.stages():
+            run(steps)
         with locked(self.out / "runs" / "report.lock"):
             report = build_report(Outcomes(self.schedule))
             report.save(self.out / "report")

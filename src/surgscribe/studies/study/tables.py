@@ -5,17 +5,19 @@ from dataclasses import replace
 from statistics import fmean
 
 from surgscribe.captioning.captioner import Selection
+from surgscribe.core.scene import Facts
 from surgscribe.core.table import Cell, Table
 from surgscribe.scoring import METRICS, cider_d
 from surgscribe.scoring.calibration import brier_score, calibration_error
-from surgscribe.studies.study.outcomes import Facts, Judged, Outcomes, spread
+from surgscribe.studies.comparison import spread_of
+from surgscribe.studies.study.outcomes import Judged, Outcomes
 from surgscribe.studies.study.plan import Section
 from surgscribe.studies.study.steps import Step
 
 
 def scores(section: Section, outcomes: Outcomes) -> list[Table]:
     rows: list[list[Cell]] = [
-        [name, *(spread([run.get(m) for run in outcomes.scores(name)]) for m in section.metrics)]
+        [name, *(spread_of([run.get(m) for run in outcomes.scores(name)]) for m in section.metrics)]
         for name in section.methods
     ]
     columns = ["Method", *(METRICS[metric].label for metric in section.metrics)]
@@ -62,7 +64,7 @@ def retrieval(section: Section, outcomes: Outcomes) -> list[Table]:
         ]
 
     rows: list[list[Cell]] = [
-        [name, *map(spread, zip(*map(figures, outcomes.steps(name)), strict=True))]
+        [name, *map(spread_of, zip(*map(figures, outcomes.steps(name)), strict=True))]
         for name in section.methods
     ]
     note = (
@@ -96,7 +98,7 @@ def corrections(section: Section, outcomes: Outcomes) -> list[Table]:
             [copies_action(frame) for frame in run if is_misled(frame)] for run in runs[name]
         ]
         copies.append(
-            [name, sum(map(len, by_seed)), spread([fmean(run) for run in by_seed if run])]
+            [name, sum(map(len, by_seed)), spread_of([fmean(run) for run in by_seed if run])]
         )
     return [
         Table(
@@ -128,7 +130,7 @@ def calibration(section: Section, outcomes: Outcomes) -> list[Table]:
     rows: list[list[Cell]] = []
     for name in section.methods:
         by_seed = [figures(outcomes.judged(run)) for run in outcomes.predictions(name)]
-        rows.append([name, *map(spread, zip(*by_seed, strict=True))])
+        rows.append([name, *map(spread_of, zip(*by_seed, strict=True))])
     note = "Over stated triplets; lower is better. The floor is the best constant, in hindsight."
     columns = ["Method", "Calibration error", "Brier score", "Brier floor"]
     return [Table(section.title, columns, rows, [note], digits=3)]

@@ -1,0 +1,1 @@
+"""From recordings to timelines, reports and a library that can be searched."""

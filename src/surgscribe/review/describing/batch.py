@@ -1,0 +1,119 @@
+"""Describe many recordings into one library, here or on a cluster."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.file_names import REPORT_FILE, TIMELINE_FILE
+from surgscribe.core.timeline import Timeline
+from surgscribe.core.workers import run_jobs
+from surgscribe.review.describing.choosing import ModelChoice
+from surgscribe.review.describing.files import VIDEO_LINK
+from surgscribe.review.describing.naming import by_folder_name
+from surgscribe.review.describing.recording import Assignment, ModelUnusable, describe_recording
+from surgscribe.review.describing.sampling import source_of, unclear_rate
+from surgscribe.review.library import Library
+from surgscribe.video.sources import Recording, check_rate, search_recordings
+
+logger = logging.getLogger(__name__)
+
+MAX_FPS = 60
+
+
+@dataclass
+class Described:
+    out: Path
+    names: list[str] = field(default_factory=list)
+    """Of the recordings that now have a folder in `out`."""
+    reused: list[str] = field(default_factory=list)
+    """Those of them that were finished before."""
+    failures: list[str] = field(default_factory=list)
+
+    def timeline(self, name: str) -> Timeline:
+        return Timeline.load(self.out / name)
+
+    def report(self, name: str) -> Path:
+        return self.out / name / REPORT_FILE
+
+
+def describe(
+    model: str | Path,
+    inputs: str | Path | Iterable[str | Path],
+    out: str | Path,
+    *,
+    fps: float = 1.0,
+    image_fps: float | None = None,
+    prompts: str | Path | None = None,
+    phases: str | None = None,
+    detections: str | Path | None = None,
+    evidence_from: str | Path | None = None,
+    describe_unfamiliar: bool = False,
+    device: str | None = None,
+    scheduler: str | None = None,
+    force: bool = False,
+) -> Described:
+    """Give each recording a folder in `out`, carrying on past those that cannot be read.
+
+    `model` is a folder from `train` or `probe --save`, or an encoder with `prompts` or `phases`.
+    A run that was killed goes on where it stopped when it is called again.
+    """
+    if check_rate(fps) > MAX_FPS:
+        raise SurgscribeError(f"--fps is past the limit of {MAX_FPS}. One a second is usual.")
+    result = Described(Path(out))
+    if result.out.exists() and not result.out.is_dir():
+        raise SurgscribeError(f"{out} is a file. Give a folder for --out.")
+    paths = [Path(inputs)] if isinstance(inputs, str | Path) else list(map(Path, inputs))
+    found, faults = search_recordings(paths, image_fps)
+    result.failures += map(str, faults)
+    recordings = []
+    for recording in found:
+        if not image_fps and (fault := unclear_rate(recording)):
+            result.failures.append(str(fault))
+        elif not _is_our_link(recording):
+            recordings.append(recording)
+    if not recordings:
+        raise SurgscribeError("\n".join(result.failures) or "Give at least one recording.")
+    choice = ModelChoice(
+        str(model), _absolute(prompts), phases, bool(detections), not describe_unfamiliar, device
+    )
+    if scheduler:
+        choice = choice.anchored()
+        recordings = [recording.absolute() for recording in recordings]
+    folder = result.out.absolute() if scheduler else result.out
+    extras = _absolute(detections), _absolute(evidence_from)
+    jobs = [
+        Assignment(choice, recording, folder / name, fps, *extras, force)
+        for name, recording in by_folder_name(recordings, result.out).items()
+    ]
+    library = Library(result.out)
+    for count, (job, outcome) in enumerate(run_jobs(describe_recording, jobs, scheduler), 1):
+        name, source = job.folder.name, source_of(job.recording)
+        if isinstance(outcome, ModelUnusable):
+            raise SurgscribeError(outcome.reason)
+        if isinstance(outcome, SurgscribeError):
+            result.failures.append(f"{name}: {outcome}")
+            logger.warning("[%d/%d] %s failed.", count, len(jobs), source)
+            continue
+        library.add(name)
+        result.names.append(name)
+        result.reused += [] if outcome else [name]
+        verb = "is now" if outcome else "was already"
+        logger.info("[%d/%d] %s %s described as %s.", count, len(jobs), source, verb, name)
+    order = {job.folder.name: place for place, job in enumerate(jobs)}
+    for names in (result.names, result.reused):
+        names.sort(key=order.__getitem__)
+    return result
+
+
+def _absolute(path: str | Path | None) -> Path | None:
+    if path is not None and not Path(path).exists():
+        raise SurgscribeError(f"{path} does not exist. Check the path.")
+    return None if path is None else Path(path).absolute()
+
+
+def _is_our_link(recording: Recording) -> bool:
+    """An earlier result may lie among the inputs."""
+    path = source_of(recording)
+    return path.stem == VIDEO_LINK and path.is_symlink() and path.with_name(TIMELINE_FILE).exists()

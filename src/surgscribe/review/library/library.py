@@ -1,0 +1,201 @@
+"""Keep a folder's index in step with its recordings, and answer queries from it."""
+
+import logging
+import sqlite3
+from collections.abc import Callable, Mapping
+from contextlib import closing, nullcontext
+from pathlib import Path
+from typing import TypeVar
+
+from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.file_names import TIMELINE_FILE
+from surgscribe.core.progress import progress_bar
+from surgscribe.core.streams import batches
+from surgscribe.review.library import folders
+from surgscribe.review.library.hits import Hit, Results
+from surgscribe.review.library.index import Entry, ForeignDatabaseError, Index, Recording
+from surgscribe.review.library.searching import Request, answer
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+
+DATABASE_FILE = "library.sqlite"
+_BATCH = 16
+"""Recordings to a transaction when many are indexed, as each commit waits for the disk."""
+_PATIENCE = 60.0
+"""Seconds to wait for another process's transaction."""
+_SIGNS_OF_DAMAGE = (sqlite3.DatabaseError, LookupError, TypeError, ValueError)
+"""SQLite does not check the values in its pages, so damage may show only when they are used."""
+_OUT_OF_REACH = {
+    *(sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM),
+    *(sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY),
+}
+
+
+class Library:
+    """The recordings that were described into `folder`.
+
+    Their folders are the truth. The database only indexes them, and each search first brings it
+    up to date.
+    """
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder)
+        self._database = self.folder / DATABASE_FILE
+        self._copy: Index | None = None
+        """Stands in, in memory, for a database that cannot be written."""
+
+    def add(self, name: str) -> None:
+        """Index the recording in the folder `name`, in place of its earlier entries."""
+        stamp = folders.stamp(f"{self.folder}/{name}")
+        if not stamp or name.startswith(".") or Path(name).name != name:
+            raise SurgscribeError(
+                f"{self.folder} has no recording {name!r} with a {TIMELINE_FILE}. "
+                "Describe it into that folder first."
+            )
+        faults = self._with_index(
+            lambda index: self._update(index, index.recordings(name), {name: stamp})
+        )
+        if faults:
+            raise faults[0]
+
+    def search(
+        self,
+        query: str = "",
+        *,
+        instrument: str | None = None,
+        action: str | None = None,
+        target: str | None = None,
+        phase: str | None = None,
+        recording: str | None = None,
+        like: str | tuple[str, float] | None = None,
+        limit: int = 20,
+    ) -> list[Hit]:
+        """The best segments. `like` is a moment: `"NAME@12:30"` or `("NAME", 750)`.
+
+        Words that were corrected or not understood are logged. `find` returns them.
+        """
+        results = self.find(
+            Request(query, instrument, action, target, phase, recording, like, limit)
+        )
+        for note in results.notes():
+            logger.warning("%s", note)
+        return results.hits
+
+    def find(self, request: Request) -> Results:
+        """The hits, with how the query was read and how many segments match."""
+        stamps = folders.stamp_all(self.folder)
+        if not stamps and not self._database.exists():
+            is_recording = folders.stamp(str(self.folder))
+            raise SurgscribeError(
+                f"{self.folder} holds no folders of described recordings. Give the folder "
+                + ("above it." if is_recording else "that `describe --out` wrote.")
+            )
+
+        def current(indexed: Mapping[str, Recording]) -> dict[str, Recording]:
+            return {name: r for name, r in indexed.items() if r.stamp == stamps.get(name)}
+
+        def run(index: Index) -> Results:
+            with index.transaction():
+                indexed = index.recordings()
+                if len(indexed) == len(stamps) == len(current(indexed)):
+                    return answer(index, self.folder, indexed, request)
+            if gone := indexed.keys() - stamps.keys():
+                with index.transaction("IMMEDIATE"):
+                    index.remove(gone)
+            for fault in self._update(index, indexed, stamps):
+                logger.warning("Left out of the search: %s", fault)
+            with index.transaction():
+                return answer(index, self.folder, current(index.recordings()), request)
+
+        return self._with_index(run)
+
+    def _update(
+        self, index: Index, indexed: Mapping[str, Recording], stamps: Mapping[str, str]
+    ) -> list[SurgscribeError]:
+        """Index the folders whose stamps have changed. Return why some could not be read."""
+        changed = sorted(n for n in stamps if n not in indexed or indexed[n].stamp != stamps[n])
+        faults: dict[str, SurgscribeError] = {}
+        many = len(changed) > _BATCH
+        with progress_bar("Indexing", len(changed)) if many else nullcontext(abs) as advance:
+            for names in batches(changed, _BATCH):
+                read = {}
+                for name in names:
+                    try:
+                        read[name] = self._read(name, indexed.get(name))
+                    except SurgscribeError as fault:
+                        faults[name] = fault
+                    advance(1)
+                if not read and indexed.keys().isdisjoint(names):
+                    continue
+                with index.transaction("IMMEDIATE"):
+                    index.remove(name for name in names if name in faults)
+                    for name, (digest, entry) in read.items():
+                        if entry:
+                            index.replace(name, stamps[name], digest, entry)
+                        else:
+                            index.restamp(name, stamps[name], digest)
+        return list(faults.values())
+
+    def _read(self, name: str, indexed: Recording | None) -> tuple[bytes, Entry | None]:
+        """No entry is needed where the files were only copied or touched."""
+        digest = folders.digest(self.folder / name)
+        if indexed and indexed.digest == digest:
+            return digest, None
+        from surgscribe.review.library.entries import read_entry  # Loads pydantic.
+
+        return digest, read_entry(self.folder / name)
+
+    def _with_index(self, work: Callable[[Index], T]) -> T:
+        """Run `work` on the database; if need be on a new one, or in memory."""
+
+        def on_disk() -> T:
+            with closing(_connect(self._database)) as connection:
+                return work(Index(connection))
+
+        def in_memory(connection: sqlite3.Connection) -> T:
+            self._copy = Index(connection)
+            return work(self._copy)
+
+        if self._copy:
+            return work(self._copy)
+        if isinstance(outcome := _attempt(on_disk), Exception) and self._discard(outcome):
+            outcome = _attempt(on_disk)
+        if isinstance(outcome, Exception):
+            logger.info("Cannot update %s (%s), so indexing in memory.", self._database, outcome)
+            outcome = _attempt(lambda: in_memory(self._loaded()))
+        return in_memory(_connect(":memory:")) if isinstance(outcome, Exception) else outcome
+
+    def _discard(self, reason: Exception) -> bool:
+        """Delete the database, if it is at fault and that is allowed."""
+        code = getattr(reason, "sqlite_errorcode", 0) & 0xFF
+        if code in _OUT_OF_REACH or isinstance(reason, ForeignDatabaseError):
+            return False
+        try:
+            self._database.unlink(missing_ok=True)
+        except OSError:
+            return False
+        logger.info("Rebuilding %s (%s).", self._database, reason)
+        return True
+
+    def _loaded(self) -> sqlite3.Connection:
+        copy = _connect(":memory:")
+        with closing(_connect(f"{self._database.absolute().as_uri()}?mode=ro")) as stored:
+            stored.execute("BEGIN")
+            stored.execute("SELECT 1 FROM recordings")  # A backup would wait for a lock forever.
+            stored.backup(copy)
+        return copy
+
+
+def _attempt(work: Callable[[], T]) -> T | Exception:
+    try:
+        return work()
+    except SurgscribeError:
+        raise
+    except _SIGNS_OF_DAMAGE as error:
+        return error
+
+
+def _connect(path: Path | str) -> sqlite3.Connection:
+    uri = path.absolute().as_uri() if isinstance(path, Path) else path
+    return sqlite3.connect(uri, _PATIENCE, isolation_level=None, check_same_thread=False, uri=True)

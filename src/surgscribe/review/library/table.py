@@ -1,0 +1,53 @@
+"""Show results in a terminal."""
+
+from rich import box
+from rich.console import Console
+from rich.style import Style
+from rich.table import Column, Table
+from rich.text import Text
+
+from surgscribe.core.escaping import printable
+from surgscribe.review.library.hits import Hit, Results
+from surgscribe.review.wording import clock
+
+_PIPE_WIDTH = 1000
+"""Outside a terminal a hit stays on one line, with its link whole."""
+
+
+def print_results(results: Results) -> None:
+    console = Console(highlight=False)
+    if not console.is_terminal:
+        console.width = _PIPE_WIDTH
+    lines = [f"{'Or' if at else 'Read'} as: {text}" for at, text in enumerate(results.read_as)]
+    for line in (*results.notes(), *lines):
+        console.print(Text(printable(line)), soft_wrap=True)
+    if not results.hits:
+        console.print("No segment matches.")
+        return
+    table = Table(
+        Column("Recording", overflow="fold"),
+        Column("Time", no_wrap=True),
+        Column("Score", justify="right", no_wrap=True),
+        Column("Caption", overflow="fold"),
+        Column("Report", overflow="fold"),
+        box=box.SIMPLE_HEAD,
+        show_edge=False,
+        pad_edge=False,
+        collapse_padding=True,
+    )
+    for hit in results.hits:
+        times = f"{clock(hit.start)}-{clock(hit.end)}"
+        link = Text(hit.link, Style(link=hit.url))
+        table.add_row(Text(printable(hit.recording)), times, f"{hit.score:.2f}", _says(hit), link)
+    console.print(table)
+    near = sum(hit.match == "near" for hit in results.hits)
+    others = f", and {near} near ones" if near else ""
+    console.print(f"{len(results.hits) - near} of {results.total:,} matching segments{others}.")
+
+
+def _says(hit: Hit) -> Text:
+    text = Text(printable(hit.caption))
+    if hit.match != "stated":
+        fact = f": {' '.join(hit.triplet)}" if hit.triplet and hit.match == "possible" else ""
+        text.append(printable(f" ({hit.match}{fact})"), "yellow")
+    return text

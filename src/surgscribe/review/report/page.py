@@ -1,0 +1,97 @@
+"""Put the template, the styles, the scripts and a timeline into one page."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import quote
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.timeline import Timeline
+from surgscribe.review.report.content import Content, shown
+from surgscribe.review.report.pictures import embedded
+from surgscribe.review.summary import summarise
+from surgscribe.review.wording import NOTICE, clock, length
+
+_FOLDER = Path(__file__).parent
+_STYLES = ("theme", "page", "moment", "timeline", "panel", "print")
+_SCRIPTS = ("common", "player", "keyframe", "moment", "filter", "list", "timeline", "controls")
+_FOLDERS_OF_A_PATH = re.compile(
+    r"""(?<![^\s("'=]) (?:[A-Za-z]:|~|\.\.|\\)? [/\\] (?!\s)
+    # Spaces belong to the path only if it goes on to a file name. Otherwise they end it.
+    (?: (?:(?:(?!\.\w+\s|[.:]\s)[^/\\\n])*[/\\])+ (?=[^/\\.\n]+\.\w) | (?:[^/\\\s]*[/\\])* )""",
+    re.VERBOSE,
+)
+
+
+def render_report(
+    timeline: Timeline,
+    key_frames: Mapping[float, bytes],
+    *,
+    video: str | None = None,
+    evidence_pictures: Mapping[str, bytes] | None = None,
+) -> str:
+    """The report's HTML.
+
+    `key_frames` holds a JPEG picture for each segment's `key_frame` time. `video` is the name of
+    a file beside the report. `evidence_pictures` holds JPEG pictures by `Precedent.id`: they show
+    other patients, so give them only on request.
+    """
+    if video is not None and Path(video).name != video:
+        raise SurgscribeError(
+            f"A report holds no paths, so it cannot play {video}. "
+            "Put the video or a link to it beside the report, and give only its name."
+        )
+    content = Content(timeline, key_frames, evidence_pictures or {})
+    style = _joined("styles", _STYLES, ".css")
+    script = _joined("scripts", _SCRIPTS, ".js")
+    environment = Environment(
+        loader=FileSystemLoader(_FOLDER),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"clock": clock, "length_of_time": length, "unbroken": _unbroken}
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    page = environment.get_template("report.html.jinja").render(
+        name=timeline.name,
+        version=timeline.version,
+        origin=timeline.origin,
+        fps=timeline.fps,
+        notice=NOTICE,
+        warnings=[_FOLDERS_OF_A_PATH.sub("", warning) for warning in timeline.warnings],
+        summary=summarise(timeline),
+        totals=timeline.totals(),
+        shown=shown,
+        classes=content.classes,
+        data=content.data,
+        video=video and quote(video, errors="surrogateescape"),
+        pictures=embedded(list(content.pictures.numbers)),
+        style=style,
+        script=script,
+        style_hash=_hash(style),
+        script_hash=_hash(script),
+    )
+    # A file name that is not UTF-8 would otherwise stop the page from being saved.
+    return page.encode(errors="replace").decode()
+
+
+def _joined(folder: str, names: tuple[str, ...], suffix: str) -> str:
+    return "\n".join((_FOLDER / folder / f"{name}{suffix}").read_text("utf-8") for name in names)
+
+
+def _unbroken(text: str) -> str:
+    """Keep each duration on one line."""
+    return re.sub(r"\d+ (?:h|min|s)\b(?: \d+ (?:min|s)\b)?", _without_breaks, text)
+
+
+def _without_breaks(found: re.Match[str]) -> str:
+    return found[0].replace(" ", "\N{NO-BREAK SPACE}")
+
+
+def _hash(text: str) -> str:
+    return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()

@@ -1,0 +1,83 @@
+// The key frame with its boxes and scene graph. Where a target lies is not known, so targets
+// stand in a strip below the picture, and an edge runs to each from its instrument's box.
+
+const keyFrame = byId("key-frame");
+let graphEdges = [];
+
+function boxOf({ instrument, box: [left, top, right, bottom], active, confidence }) {
+  const name = labelOf("instruments", instrument);
+  const tag = element("span", "tag", name, element("small", "", percent(confidence)));
+  const box = element("div", active ? "box" : "box idle", tag);
+  const sides = { left, top, width: right - left, height: bottom - top };
+  for (const [side, share] of Object.entries(sides)) box.style[side] = `${100 * share}%`;
+  box.classList.toggle("high", top < 0.12);
+  box.classList.toggle("far-right", left > 0.6);
+  box.title = `${name}, ${active ? "active" : "idle"}`;
+  return coloured(box, "instruments", instrument);
+}
+
+function showKeyFrame() {
+  const { segment } = state;
+  const pictured = Boolean(segment) && segment.picture !== null;
+  keyFrame.classList.toggle("pictured", pictured);
+  byId("no-picture").textContent = segment?.described ? "No key frame" : captionOf(segment);
+  byId("key-time").textContent = pictured ? `Key frame at ${clock(segment.keyFrame)}` : "";
+  byId("key-time").hidden = !pictured;
+  byId("key-time").href = `#t=${segment?.keyFrame ?? 0}`;
+  if (pictured) showPicture(byId("picture"), segment.picture);
+
+  const centre = ({ box }) => box[0] + box[2];
+  const sightings = pictured ? [...segment.sightings].sort((a, b) => centre(a) - centre(b)) : [];
+  const targets = new Map();
+  graphEdges = [];
+  byId("boxes").replaceChildren();
+  for (const sighting of sightings) {
+    const box = byId("boxes").appendChild(boxOf(sighting));
+    if (sighting.action === null) continue;
+    if (!targets.has(sighting.target)) targets.set(sighting.target, element("div", "actions"));
+    const action = element("span", "action", labelOf("actions", sighting.action));
+    targets.get(sighting.target).append(coloured(action, "instruments", sighting.instrument));
+    graphEdges.push({ box, action, instrument: sighting.instrument });
+  }
+  const groups = [...targets].map(([target, actions]) => {
+    const name = target === null ? "no target named" : labelOf("targets", target);
+    return element("div", "group", actions, element("span", "target", name));
+  });
+  byId("targets").replaceChildren(...groups);
+  drawEdges();
+}
+
+function drawEdges() {
+  const origin = keyFrame.getBoundingClientRect();
+  const point = (node, side) => {
+    const rectangle = node.getBoundingClientRect();
+    return [(rectangle.left + rectangle.right) / 2 - origin.left, rectangle[side] - origin.top];
+  };
+  const edges = graphEdges.map(({ box, action, instrument }) => {
+    const [[x, y], [endX, endY]] = [point(box, "bottom"), point(action, "top")];
+    const middle = (y + endY) / 2;
+    const path = shape("path", {
+      d: `M${x} ${y}C${x} ${middle} ${endX} ${middle} ${endX} ${endY}`,
+    });
+    const edge = shape("g", {}, path, shape("circle", { cx: x, cy: y, r: 3.5 }));
+    return coloured(edge, "instruments", instrument);
+  });
+  byId("edges").replaceChildren(...edges);
+}
+
+function toggleOverlay() {
+  keyFrame.classList.toggle("bare");
+}
+
+byId("picture").addEventListener("load", ({ target }) => {
+  keyFrame.style.setProperty("--ratio", target.naturalWidth / target.naturalHeight);
+  drawEdges();
+});
+new ResizeObserver(drawEdges).observe(keyFrame);
+byId("key-time").addEventListener("click", () => seek(state.segment.keyFrame));
+keyFrame.addEventListener("click", toggleOverlay);
+keyFrame.classList.toggle(
+  "with-graph",
+  segments.some(({ sightings }) => sightings.length),
+);
+on("segment", showKeyFrame);

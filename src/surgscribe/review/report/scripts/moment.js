@@ -1,0 +1,57 @@
+// What is said of the current segment, how surely, and on what evidence.
+
+function meter(share, text = percent(share)) {
+  const fill = element("span", "fill");
+  fill.style.width = percent(clamp(share, 0, 1));
+  return element("span", "meter", element("span", "track", fill), text);
+}
+
+function tripletOf({ instrument, action, target }) {
+  const parts = [element("span", "chip", labelOf("instruments", instrument))];
+  if (action !== null) parts.push(" ", element("span", "verb", labelOf("actions", action)));
+  if (target !== null) parts.push(" ", element("span", "object", labelOf("targets", target)));
+  return coloured(element("span", "triplet", ...parts), "instruments", instrument);
+}
+
+function showFacts(id, facts) {
+  const rows = facts.map((fact) => element("li", "", tripletOf(fact), meter(fact.confidence)));
+  byId(id).replaceChildren(...rows);
+  byId(id).parentElement.hidden = !facts.length;
+}
+
+function precedentOf({ id, caption, similarity, supports, picture }) {
+  const source = element("span", "source", data.texts[id]);
+  const likeness = meter(similarity, `similarity ${similarity.toFixed(2)}`);
+  const item = element("li", "", element("q", "", data.texts[caption]));
+  if (supports) item.append(element("p", "supports", "Supports ", tripletOf(supports)));
+  item.append(element("p", "quiet", source, likeness));
+  if (picture !== null) {
+    item.prepend(showPicture(Object.assign(new Image(), { alt: "Training scene" }), picture));
+  }
+  return item;
+}
+
+function showMoment() {
+  const { segment } = state;
+  const {
+    phase = null,
+    confidence = null,
+    facts = [],
+    alternatives = [],
+    evidence = [],
+  } = segment ?? {};
+  byId("when").textContent = segment ? stretch(segment) : "";
+  byId("caption").textContent = captionOf(segment);
+  byId("caption").classList.toggle("quiet", !segment?.described);
+  byId("phase").hidden = phase === null;
+  coloured(byId("phase"), "phases", phase).textContent = data.phases[phase]?.label ?? "";
+  byId("confidence").hidden = confidence === null;
+  byId("confidence").replaceChildren("Confidence", meter(confidence ?? 0));
+  showFacts("facts", facts);
+  showFacts("alternatives", alternatives);
+  const none = element("li", "empty", "None for this segment.");
+  byId("precedents").replaceChildren(...(evidence.length ? evidence.map(precedentOf) : [none]));
+}
+
+byId("evidence").hidden = !hasEvidence;
+on("segment", showMoment);

@@ -1,0 +1,59 @@
+"""A timeline as CSV, for spreadsheets and data frames."""
+
+from surgscribe.core.table import Cell, Table
+from surgscribe.core.timeline import Segment, Timeline
+
+_SEGMENT_COLUMNS = (
+    *("recording", "start", "end", "status", "phase", "caption"),
+    *("confidence", "key_frame", "instruments", "triplets"),
+)
+
+
+def segments_csv(timeline: Timeline) -> str:
+    """A row for each segment. Times are seconds."""
+    rows = [[timeline.name, *_cells(segment)] for segment in timeline.segments]
+    return Table("Segments", _SEGMENT_COLUMNS, rows).to_csv()
+
+
+def totals_csv(timeline: Timeline) -> str:
+    """A row for each total, with its share of the time that was described."""
+    totals = timeline.totals()
+    idle = {} if totals.idle is None else {"idle": totals.idle}
+    kinds = {
+        "time": {"described": totals.described, "not_described": totals.not_described, **idle},
+        "phase": totals.phases,
+        "instrument": totals.instruments,
+        "action": totals.actions,
+        "target": totals.targets,
+    }
+
+    def share(kind: str, name: str, seconds: float) -> float | None:
+        is_part = totals.described and (kind, name) != ("time", "not_described")
+        return round(seconds / totals.described, 4) if is_part else None
+
+    rows: list[list[Cell]] = [
+        [timeline.name, kind, name, seconds, share(kind, name, seconds)]
+        for kind, times in kinds.items()
+        for name, seconds in times.items()
+    ]
+    return Table("Totals", ("recording", "kind", "name", "seconds", "share"), rows).to_csv()
+
+
+def _cells(segment: Segment) -> list[Cell]:
+    instruments = {seen.instrument for seen in segment.instruments}
+    instruments |= {fact.instrument for fact in segment.triplets}
+    return [
+        _rounded(segment.start),
+        _rounded(segment.end),
+        segment.status,
+        segment.phase,
+        segment.caption,
+        _rounded(segment.confidence),
+        _rounded(segment.key_frame),
+        " | ".join(sorted(instruments)),
+        " | ".join(" > ".join(fact.triplet) for fact in segment.triplets),
+    ]
+
+
+def _rounded(number: float | None) -> float | None:
+    return None if number is None else round(number, 3)

@@ -1,0 +1,34 @@
+import shutil
+import subprocess
+
+import pytest
+
+from surgscribe.review.subtitles import to_webvtt
+from tests.review import timelines
+from tests.review.timelines import HOSTILE, segment
+
+ON_ONE_LINE = [" ".join(text.split()) for text in HOSTILE]
+
+
+def test_only_described_segments_get_cues():
+    times = [line for line in to_webvtt(timelines.short()).splitlines() if "-->" in line]
+    assert [(time[6:8], time[23:25]) for time in times] == [
+        *[("00", "02"), ("04", "06"), ("06", "08"), ("08", "09"), ("10", "12")]
+    ]
+
+
+def test_rounding_carries_into_minutes_and_hours():
+    text = to_webvtt(timelines.timeline([segment(59.9996, 3599.9999, caption="Cutting")]))
+    assert text.endswith("\n\n00:01:00.000 --> 01:00:00.000\nCutting\n")
+
+
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="FFmpeg is not on PATH")
+def test_ffmpeg_reads_hostile_captions_as_text(tmp_path):
+    path = tmp_path / "captions.vtt"
+    path.write_text(to_webvtt(timelines.hostile()), "utf-8")
+    script = subprocess.check_output(["ffmpeg", "-v", "error", "-i", path, "-f", "ass", "-"])
+    lines = [line for line in script.decode().splitlines() if line.startswith("Dialogue")]
+    cues = [line.split(",", 9) for line in lines]
+    assert [cue[1:3] for cue in cues] == [[f"0:00:0{n}.00", f"0:00:0{n + 1}.00"] for n in range(6)]
+    # FFmpeg escapes braces in its own way.
+    assert [cue[9] for cue in cues if "{" not in cue[9]] == [t for t in ON_ONE_LINE if "{" not in t]
