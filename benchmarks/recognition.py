@@ -13,11 +13,11 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
+from surgscribe.core.logistic import LogisticProblem
 from surgscribe.core.table import Table
 from surgscribe.datasets.labels import read_labels
 from surgscribe.encoders import load_encoder
 from surgscribe.recognition import evaluate_probe, evaluate_zero_shot
-from surgscribe.recognition.logistic import LogisticProblem
 
 ENCODER = "google/siglip-base-patch16-224"
 # The references come from a plain transformers loop in float32, and from scikit-learn at C = 0.01.

@@ -17,8 +17,8 @@ import torch
 
 from benchmarks.plain_grac import PlainGrac
 from surgscribe.captioning.grac import Grac, GracSettings
+from surgscribe.captioning.job import Job
 from surgscribe.captioning.neural.trainer import Trainer
-from surgscribe.captioning.training import Job
 from surgscribe.core.table import Table
 from surgscribe.datasets.scenes import read_scenes
 from surgscribe.encoders.hardware import has_fast_bfloat16

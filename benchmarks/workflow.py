@@ -15,17 +15,6 @@ from scoring import SURGSCRIBE, fastest
 
 from surgscribe.core.table import Table
 
-SCIKIT_LEARN = """
-import json, sys, pathlib, numpy as np
-from sklearn.metrics import accuracy_score, f1_score
-rows = []
-for path in pathlib.Path(sys.argv[1]).iterdir():
-    said, true = (np.loadtxt(p, int)[:, 1] for p in (path, pathlib.Path(sys.argv[2], path.name)))
-    options = {"average": "macro", "zero_division": 0}
-    rules = [f1_score(true, said, labels=classes, **options) for classes in (None, range(7))]
-    rows.append([accuracy_score(true, said), *rules])
-print(json.dumps(dict(zip(["accuracy", "f1", "f1_all_classes"], np.mean(rows, axis=0)))))
-"""
 IVTMETRICS = """
 import json, sys, pathlib, ivtmetrics, numpy as np
 metric = ivtmetrics.Recognition(100)
@@ -70,7 +59,7 @@ def main():
         phases = [root / "tmrnet_predictions" / side for side in ("phase", "gt-phase")]
         truth = root / "peskavlp/downstream_datasets/CholecT50-challenge-train/triplet"
         triplets = [write_synthetic_scores(truth, root / "scores"), truth]
-        scikit_learn = [sys.executable, "-c", SCIKIT_LEARN]
+        scikit_learn = [sys.executable, Path(__file__).with_name("sklearn_phases.py")]
         ivtmetrics = [sys.argv[1], "-c", IVTMETRICS] if sys.argv[1:] else None
         rows = [
             *side_by_side(
