@@ -5,12 +5,13 @@ from PIL import Image
 
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.encoders import int8, load_encoder, networks
-from surgscribe.encoders.hardware import choose_device, has_fast_int8
+from surgscribe.encoders.hardware import choose_device, has_onednn
 from surgscribe.encoders.precision import least_cosine
 from tests.encoders.tiny import pictures
 
 SIGLIP = "google/siglip-base-patch16-224"
-needs_int8 = pytest.mark.skipif(not has_fast_int8(torch.device("cpu")), reason="needs x86 AVX2")
+STRAYING = ("VID75/001775", "VID70/000914", "VID70/000196", "VID70/000175")
+needs_int8 = pytest.mark.skipif(not has_onednn(torch.device("cpu")), reason="needs x86 AVX2")
 
 
 def int8_error(layer, inputs):
@@ -94,9 +95,9 @@ def test_what_cannot_run_is_refused(tiny):
 
 
 def test_real_siglip_stays_close_by_default_and_in_bfloat16(real_data):
-    # Frames that stray when the early blocks are rounded too.
-    folder = real_data / "cholect50" / "videos" / "VID70"
-    images = [Image.open(folder / f"{number:06}.jpg") for number in (914, 196, 175)]
+    # Frames that stray when the early blocks, or attention's scores, are rounded too.
+    videos = real_data / "cholect50" / "videos"
+    images = [Image.open(videos / f"{name}.jpg") for name in STRAYING]
     exact = load_encoder(SIGLIP, precision="float32").embed_images(images)
     assert least_cosine(load_encoder(SIGLIP).embed_images(images), exact) >= 0.999
     emulated = load_encoder(SIGLIP, precision="bfloat16").embed_images(images[:2])

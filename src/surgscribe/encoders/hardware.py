@@ -41,7 +41,7 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 
 
-def has_fast_int8(device: torch.device) -> bool:
-    """Whether oneDNN's 8-bit products are there, and faster than float32."""
+def has_onednn(device: torch.device) -> bool:
+    """Whether oneDNN's products are there, with the x86 vectors that make 8-bit ones fast."""
     vectors = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
     return device.type == "cpu" and vectors and hasattr(torch.ops.onednn, "qlinear_pointwise")

@@ -89,7 +89,3 @@ def convert_to_int8(tower: nn.Module, later_half: bool) -> None:
     rounder, layers = Rounder(), list(convertible_layers(tower).items())
     for name, layer in layers[len(layers) // 2 if later_half else 0 :]:
         tower.set_submodule(name, Int8Linear(layer, rounder))
-    for name, module in list(tower.named_modules()):
-        if type(module).__name__ in ("GELUTanh", "NewGELUActivation"):
-            # The exact GELU is four times as fast, and differs by less than rounding does.
-            tower.set_submodule(name, nn.GELU())

@@ -19,9 +19,10 @@ from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.streams import batches
 from surgscribe.encoders.base import Patches, Pixels
 from surgscribe.encoders.cache import Vectors
-from surgscribe.encoders.hardware import choose_device, has_fast_bfloat16, has_fast_int8
+from surgscribe.encoders.hardware import choose_device, has_fast_bfloat16, has_onednn
 from surgscribe.encoders.hub import first_line
 from surgscribe.encoders.int8 import convert_to_int8, convertible_layers
+from surgscribe.encoders.kernels import Kernels, adapt_to_low_precision
 from surgscribe.encoders.precision import LEAST_COSINE, ROUGH_COSINE, least_cosine, trial_pictures
 
 logger = logging.getLogger(__name__)
@@ -58,7 +59,7 @@ class Network:
         network = cls(folder, device, "float32")
         if has_fast_bfloat16(network._device):
             candidate = "bfloat16"
-        elif has_fast_int8(network._device) and convertible_layers(network._tower):
+        elif has_onednn(network._device) and convertible_layers(network._tower):
             candidate = "int8" if rough else "half-int8"
         else:
             return network
@@ -115,13 +116,15 @@ class Network:
             return transformers.AutoTokenizer.from_pretrained(self._folder, **_ON_DISK_ONLY)
 
     def _lower_to(self, precision: str) -> None:
-        self.precision = precision
+        self.precision, self._kernels = precision, Kernels(self._device, precision)
         if precision.endswith("int8"):
-            if not (has_fast_int8(self._device) and convertible_layers(self._tower)):
+            if not (has_onednn(self._device) and convertible_layers(self._tower)):
                 raise SurgscribeError(
                     "int8 needs a transformer on an x86 processor with AVX2. Use --precision auto."
                 )
             convert_to_int8(self._tower, later_half=precision == "half-int8")
+        if precision != "float32":
+            adapt_to_low_precision(self._tower, precision)
 
     def _run(self, pixels: Sequence[Pixels], every_layer: bool = False) -> Iterator[Any]:
         forward = getattr(self._model, "get_image_features", self._model.forward)
@@ -136,7 +139,7 @@ class Network:
                     name: torch.from_numpy(np.concatenate([one[name] for one in batch]))
                     for name in batch[0]
                 }
-                with torch.inference_mode(), mixed_precision(self._device, self.precision):
+                with self._kernels.running():
                     output = forward(
                         **transformers.BatchFeature(inputs).to(self._device), **options
                     )
@@ -162,11 +165,6 @@ def _side_by_side(early: torch.Tensor, late: torch.Tensor) -> torch.Tensor:
     late = torch.nn.functional.interpolate(late.permute(0, 3, 1, 2), early.shape[1:3])
     both = (early, late.permute(0, 2, 3, 1))
     return torch.cat([torch.nn.functional.layer_norm(part, part.shape[-1:]) for part in both], -1)
-
-
-def mixed_precision(device: torch.device, precision: str) -> torch.autocast:
-    """Only products go to bfloat16: sums and norms stay in float32, which keeps them accurate."""
-    return torch.autocast(device.type, torch.bfloat16, enabled=precision == "bfloat16")
 
 
 def to_array(tensor: torch.Tensor) -> Vectors:

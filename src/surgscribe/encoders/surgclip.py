@@ -25,7 +25,8 @@ from surgscribe.encoders.base import Pixels, WindowEncoder
 from surgscribe.encoders.cache import Vectors, digest_files
 from surgscribe.encoders.hardware import choose_device
 from surgscribe.encoders.hub import hub_file
-from surgscribe.encoders.networks import loading, mixed_precision, to_array
+from surgscribe.encoders.kernels import Kernels
+from surgscribe.encoders.networks import loading, to_array
 
 MODEL = "SurgCLIP-B"
 _SIZE = (224, 224)
@@ -43,6 +44,7 @@ class SurgClipEncoder(WindowEncoder):
         self.name = f"surgclip:{weights}" if weights else "surgclip"
         self.precision = "float32" if precision == "auto" else precision
         self._device = choose_device(device)
+        self._kernels = Kernels(self._device, self.precision)
         self._config = package_module("config").get_config(MODEL)
         self._weights = Path(weights).expanduser() if weights else _released_weights()
 
@@ -56,10 +58,9 @@ class SurgClipEncoder(WindowEncoder):
         pixels = np.asarray(image.resize(_SIZE, Image.Resampling.BICUBIC), np.float32)
         return (pixels.transpose(2, 0, 1) / 255 - 0.5) / 0.5
 
-    @torch.inference_mode()
     def encode(self, windows: Sequence[Sequence[Pixels]]) -> Vectors:
         model, clips = self._model, torch.from_numpy(np.array(windows)).to(self._device)
-        with mixed_precision(self._device, self.precision):
+        with self._kernels.running():
             return to_array(model.vision_proj(model.encode_vision(clips)[1]))
 
     @torch.inference_mode()

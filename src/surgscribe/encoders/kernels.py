@@ -1,0 +1,75 @@
+"""Run a frozen network in its precision, on the fastest kernels that the processor has.
+
+PyTorch gives a processor's linear layers to MKL, which on AMD's AVX-512 reaches under half of
+oneDNN's speed. The calls are swapped as they are made, so any network gains. Attention stays with
+PyTorch: as plain bfloat16 products it is faster, but takes some frames below a cosine of 0.999.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.overrides import TorchFunctionMode
+
+from surgscribe.encoders.hardware import has_fast_bfloat16, has_onednn
+
+_USUAL_ROWS = 256
+
+
+class Kernels:
+    """For one network, whose weights must not change."""
+
+    def __init__(self, device: torch.device, precision: str) -> None:
+        self._device, self._is_bfloat16 = device, precision == "bfloat16"
+        self._swaps = has_onednn(device) and (has_fast_bfloat16(device) or not self._is_bfloat16)
+        self._packed: dict[Tensor, Tensor] = {}
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Only products go to bfloat16: sums and norms stay in float32, and so stay accurate."""
+        with (
+            torch.inference_mode(),
+            torch.autocast(self._device.type, torch.bfloat16, enabled=self._is_bfloat16),
+            ExitStack() as modes,
+        ):
+            if self._swaps:
+                modes.enter_context(
+                    _LinearBy(self._packed_linear if self._is_bfloat16 else _linear)
+                )
+            yield
+
+    def _packed_linear(self, input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        if not isinstance(weight, nn.Parameter):  # It is made anew in each pass.
+            return functional.linear(input, weight, bias)
+        if weight not in self._packed:
+            rounded = weight.detach().bfloat16()
+            self._packed[weight] = torch.ops.mkldnn._reorder_linear_weight(rounded, _USUAL_ROWS)
+        return _linear(input.bfloat16(), self._packed[weight], bias)
+
+
+def adapt_to_low_precision(tower: nn.Module, precision: str) -> None:
+    for name, module in list(tower.named_modules()):
+        if type(module).__name__ in ("GELUTanh", "NewGELUActivation"):
+            # The exact GELU is four times as fast, and differs by less than rounding does.
+            tower.set_submodule(name, nn.GELU())
+        elif isinstance(module, nn.MultiheadAttention) and precision == "bfloat16":
+            # Left to autocast, its weights are copied for every token, which doubles SigLIP's time.
+            module.bfloat16()
+
+
+class _LinearBy(TorchFunctionMode):
+    def __init__(self, linear: Callable[..., Tensor]) -> None:
+        super().__init__()
+        self._linear = linear
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return (self._linear if func is functional.linear else func)(*args, **(kwargs or {}))
+
+
+def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    bias = None if bias is None else bias.contiguous()  # oneDNN ignores its strides.
+    output: Tensor = torch.ops.mkldnn._linear_pointwise(input, weight, bias, "none", [], "")
+    return output
