@@ -25,6 +25,7 @@ from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.parser import TripletParser
 from surgscribe.core.scene import Instrument, Scene
 from surgscribe.core.spreadsheet import read_sheet
+from surgscribe.core.timeline import Timeline
 from surgscribe.core.vocabulary import built_in_file, load_vocabulary
 from surgscribe.datasets.captions import read_captions
 from surgscribe.datasets.detections import read_detections
@@ -32,7 +33,9 @@ from surgscribe.datasets.labels import find_footage, read_labels
 from surgscribe.datasets.labels.loose_files import read_loose_truth
 from surgscribe.encoders.precomputed import PrecomputedEncoder
 from surgscribe.graphs.released import read_features
+from surgscribe.recognition.phase_prompts import phase_prompts
 from surgscribe.recognition.prompt_files import read_prompts
+from surgscribe.review.library import Library
 from surgscribe.scoring.tokenizer import tokenize
 from surgscribe.studies.inspection import inspect
 from surgscribe.studies.study import plan
@@ -40,6 +43,7 @@ from surgscribe.video.sources import ImageSequence, VideoFile
 from tests.datasets import exports
 from tests.datasets.labels import miniatures
 from tests.datasets.labels.miniatures import write
+from tests.review.libraries import segment, write_recording
 from tests.scenes import write_features, write_lines, xml_set
 from tests.video.clips import write_video
 
@@ -229,6 +233,35 @@ def prompts(name, text, root):
     )
 
 
+def named_prompts(name, text, root):
+    return [write(root / name, text)], partial(phase_prompts, root / name, None)
+
+
+def _library(root):
+    cutting = segment("hook cut liver 0.9", maybe=["hook cut gut 0.2"], phase="preparation")
+    write_recording(root / "library", "a", [cutting, segment(idle=["grasper"], caption="Smoke")])
+    return Library(root / "library")
+
+
+def query(root):
+    file, library = write(root / "query.txt", f"a@0:01\nnot idle {CAPTION}"), _library(root)
+
+    def read():
+        moment, _, words = file.read_text(errors="replace").partition("\n")
+        try:
+            return library.search(words), library.search(words, like=moment)
+        except SurgscribeError as error:  # The only parser whose input is not a file.
+            raise SurgscribeError(f"{file}: {error}") from error
+
+    return [file], read
+
+
+def timeline(root):
+    library = _library(root)
+    file = root / "library/a/timeline.json"
+    return [file], lambda: (library.search("hook"), Timeline.load(file.parent).totals())
+
+
 def study_plan(root):
     file = write(root / "a.toml", 'data = "a"\n' + plan.built_in_file("grac-paper").read_text())
     return [file], lambda: plan.read_plan(file, {})
@@ -256,6 +289,8 @@ TARGETS = {
     "prompts-json": partial(prompts, "a.json", '{"phase": {"0": ["a", "b"], "1": "c"}}'),
     "prompts-lines": partial(prompts, "a.txt", "1: a view\n2: another view\n"),
     "prompts-table": partial(prompts, "b.csv", "class,prompt\ny,a view\nx,another view\n"),
+    "phases-json": partial(named_prompts, "a.json", '{"x": ["a", "b"], "y": "c"}'),
+    "phases-lines": partial(named_prompts, "a.txt", "1. x: a view\n2. y: another view\n"),
     "coco-results": partial(coco_results, True),
     "coco-bare-results": partial(coco_results, False),
     **{
@@ -263,7 +298,7 @@ TARGETS = {
         for target in (
             *(spreadsheet, bypass_intervals, loose_labels, scene_lines, endovis, cholect50_scenes),
             *(cvat_video, cvat_project, cvat_images, cvat_zip, coco_scenes, yolo, vocabulary),
-            *(study_plan, released_features, embeddings),
+            *(study_plan, released_features, embeddings, query, timeline),
         )
     },
 }

@@ -54,11 +54,10 @@ def fit_detector(
     if max_frames < 1:
         raise SurgscribeError("--max-frames must be 1 or more.")
     choice = train_on or data.training_splits
+    data.captioned(choice)  # Without captions, fail before the slow part.
     scenes = data.select(choice)
     # A scene with neither a caption nor an instrument may be unlabelled, rather than empty.
     labelled = [s for s in scenes if s.caption or (s.instruments and s.has_picture)]
-    if not any(scene.caption for scene in labelled):
-        raise SurgscribeError(f"No scene of {choice} in {data.path} has a caption. Add some.")
     sample = varied_sample(labelled, max_frames)
     if not any(scene.instruments for scene in sample):
         raise SurgscribeError(
