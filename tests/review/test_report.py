@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from surgscribe import SurgscribeError
-from surgscribe.core.timeline import Origin, Segment
+from surgscribe.core.timeline import Origin, Precedent, Segment
 from surgscribe.review.report import pictures, render_report
 from tests.review import timelines
 
@@ -53,6 +53,17 @@ def test_it_holds_no_source_key_or_picture_metadata():
     assert [b"Jane" in embedded for embedded in pictures_in(page)] == [False]
     assert "Jane" not in page
     assert "k3y-0f-w0rk" not in page
+
+
+def test_evidence_names_no_training_video():
+    ids = ["home/ward/Roe_Ann/000016", "Poe_Tim/Poe_Tim_3", "home/ward/Roe_Ann/000017"]
+    evidence = [Precedent(id=name, caption="A hook", similarity=1) for name in ids]
+    segment = Segment(start=0, end=1, caption="A hook", evidence=evidence)
+    page = render_report(timelines.timeline([segment]), {})
+    assert not re.search("Roe_Ann|Poe_Tim|home/ward", page)
+    assert re.findall(r"training video \d[^\"]*", page) == [
+        *("training video 1, frame 16", "training video 2", "training video 1, frame 17")
+    ]
 
 
 @pytest.mark.parametrize(

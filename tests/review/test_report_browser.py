@@ -186,7 +186,9 @@ def test_a_segment_shows_its_graph_alternatives_and_evidence(show):
     assert page.locator("#edges path").count() == 2
     assert texts("#facts li") == ["grasper retract gallbladder 80%", "clipper clip cystic duct 80%"]
     assert texts("#alternatives li") == ["scissors cut cystic artery 25%"]
-    assert texts("#precedents .quiet") == [f"case_1/{n} similarity 0.70" for n in (0, 1)]
+    assert texts("#precedents .quiet") == [
+        f"training video 1, frame {n} similarity 0.70" for n in (0, 1)
+    ]
     until(page, "document.querySelector('#precedents li:last-child img').naturalWidth === 20")
 
 

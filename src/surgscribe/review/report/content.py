@@ -1,5 +1,6 @@
 """What the page's scripts are told. Only what is named here leaves the timeline."""
 
+import re
 from collections.abc import Hashable, Mapping
 from typing import Any, Generic, TypeVar
 
@@ -37,6 +38,7 @@ class Content:
         self._evidence_pictures = evidence_pictures
         self.pictures = Numbering[bytes]()
         self._texts = Numbering[str]()
+        self._training_videos = Numbering[str]()
         self.classes = {
             role: Numbering[str]() for role in ("phases", "instruments", "actions", "targets")
         }
@@ -106,12 +108,18 @@ class Content:
 
     def _precedent(self, precedent: Precedent) -> Json:
         return {
-            "id": self._texts(precedent.id),
+            "source": self._texts(self._source(precedent.id)),
             "caption": self._texts(precedent.caption),
             "similarity": round(precedent.similarity, 2),
             "supports": precedent.supports and self._triplet(precedent.supports),
             "picture": self._picture(self._evidence_pictures.get(precedent.id)),
         }
+
+    def _source(self, scene: str) -> str:
+        """Without the scene's id, as the names of files and folders may be another patient's."""
+        sequence, _, frame = scene.rpartition("/")
+        video = f"training video {self._training_videos(sequence) + 1}"
+        return f"{video}, frame {int(frame)}" if re.fullmatch(r"[0-9]{1,7}", frame) else video
 
 
 def shown(role: str, name: str) -> str:

@@ -19,12 +19,12 @@ function showFacts(id, facts) {
   byId(id).parentElement.hidden = !facts.length;
 }
 
-function precedentOf({ id, caption, similarity, supports, picture }) {
-  const source = element("span", "source", data.texts[id]);
+function precedentOf({ source, caption, similarity, supports, picture }) {
+  const origin = element("span", "source", data.texts[source]);
   const likeness = meter(similarity, `similarity ${similarity.toFixed(2)}`);
   const item = element("li", "", element("q", "", data.texts[caption]));
   if (supports) item.append(element("p", "supports", "Supports ", tripletOf(supports)));
-  item.append(element("p", "quiet", source, likeness));
+  item.append(element("p", "quiet", origin, likeness));
   if (picture !== null) {
     item.prepend(showPicture(Object.assign(new Image(), { alt: "Training scene" }), picture));
   }
