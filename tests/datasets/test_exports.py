@@ -401,3 +401,17 @@ def test_an_export_serves_as_references_by_its_file(folder, tmp_path, cli, name)
         labels.unlink()
     scores = cli("score", predictions, folder / name, "--metrics", "exact_set", "--json").json
     assert (scores["frames"], scores["exact_set"]) == (6, 1)
+
+
+def test_a_phase_goes_on_into_the_next_job(folder):
+    for first, tagged, phase in ((0, 0, "Dissection"), (100, 150, "Clipping")):
+        tag = ("phase", {tagged: (LEFT, {"name": phase}), tagged + 1: None})
+        tracks, frames = [("hook", {first: HOOK[1:]}), tag], range(first, first + 100)
+        write_cvat_video(folder / f"job{first}.xml", tracks, frames, kind="job")
+    assert [s.phase for s in read_scenes(folder).scenes] == ["Dissection"] * 6 + ["Clipping"] * 2
+
+
+def test_anatomy_is_left_out_where_classes_are_named_as_triplets(tmp_path):
+    shapes = [("hook,dissect,gallbladder", LEFT, {}), ("gallbladder", RIGHT, {})]
+    write_json(tmp_path / "instances.json", coco({"a_1.jpg": shapes}))
+    assert read_scenes(tmp_path).scenes[0].instruments == (AT_WORK,)

@@ -20,6 +20,7 @@ from surgscribe.datasets.scenes.exports.frames import (
     contents,
     first_of_each_second,
     labelled_frames,
+    phase_changes,
 )
 from surgscribe.datasets.scenes.exports.pictures import ASSUMED_RATE, Footage, Pictures
 from surgscribe.datasets.scenes.own_labels import given_vocabulary, own_scene_set
@@ -71,7 +72,8 @@ def _drop_anatomy(clips: list[Clip], given: Vocabulary | None) -> Iterator[str]:
         anatomy = set(map(plain, given.targets)) - set(map(plain, given.instruments))
     else:
         acting = {s.label for s in objects if "action" in s.attributes or "verb" in s.attributes}
-        targets = {span.attributes.get("target", "tissue") for span in objects}
+        acting |= {span.stated[0] for span in objects if span.stated[1]}
+        targets = {span.stated[2] or "tissue" for span in objects}
         anatomy = set(map(plain, targets)) - set(map(plain, acting))
     if dropped := {span.label for span in objects if plain(span.label) in anatomy}:
         for clip in clips:
@@ -95,7 +97,7 @@ def _sequence(
             f"{name}: its video is not here, so {ASSUMED_RATE:g} frames count as a second"
         )
     scenes: dict[int, tuple[Export, Scene]] = {}
-    unseen = 0
+    unseen, phases = 0, phase_changes([span for part in parts for span in part.clip.spans])
     for (export, clip, footage), frames in zip(parts, listed, strict=True):
         frames = frames if starts is None else frames[frames < len(starts)]
         times = frames / (rate or 1) if starts is None else starts[frames]
@@ -105,7 +107,8 @@ def _sequence(
         if is_timed:
             chosen = chosen[first_of_each_second(times[chosen])]
         found = {}
-        for at, content in zip(chosen, contents(clip, frames[chosen], export.path), strict=True):
+        held = contents(clip, frames[chosen], phases, export.path)
+        for at, content in zip(chosen, held, strict=True):
             frame = int(frames[at])
             image = pictures.image(export, clip, frame) if footage.uses_images else None
             scene = Scene(f"{name}/{frame:06d}", name, float(times[at]), content.instruments)

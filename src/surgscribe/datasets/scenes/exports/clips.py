@@ -34,6 +34,14 @@ class Span(NamedTuple):
         return Box._make(a + share * (b - a) for a, b in zip(self.box, self.towards, strict=True))
 
     @property
+    def stated(self) -> tuple[str, str | None, str | None]:
+        """Its class, action and target. A tool without attributes has all three in the label."""
+        if len(parts := self.label.replace("|", ",").split(",")) == 3:
+            return parts[0].strip(), something(parts[1]), something(parts[2])
+        action = something(self.attributes.get("action")) or something(self.attributes.get("verb"))
+        return self.label.strip(), action, something(self.attributes.get("target"))
+
+    @property
     def is_object(self) -> bool:
         """CVAT's video format drops tags, so there people draw a shape named `phase`."""
         return self.box is not None and not self.names_phase and not self.means_empty

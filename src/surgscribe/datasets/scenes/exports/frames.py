@@ -1,6 +1,6 @@
 """Choose the frames of a clip that become scenes, and say what is in each."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,6 @@ from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.names import plain
 from surgscribe.core.scene import Box, Instrument
 from surgscribe.datasets.scenes.exports.clips import Clip, Span
-from surgscribe.datasets.scenes.own_labels import something
 from surgscribe.datasets.scenes.scene_set import MAX_INSTRUMENTS
 from surgscribe.video.windows import ROUNDING, Seconds
 
@@ -46,7 +45,10 @@ def first_of_each_second(times: Seconds) -> NDArray[np.intp]:
     return np.unique(np.floor(times + ROUNDING), return_index=True)[1]
 
 
-def contents(clip: Clip, frames: Frames, source: object) -> Iterator[Content]:
+def contents(
+    clip: Clip, frames: Frames, changes: Mapping[int, str | None], source: object
+) -> Iterator[Content]:
+    """`changes` are the whole video's `phase_changes`."""
     objects = [span for span in clip.spans if span.is_object]
     tools: list[list[Instrument]] = [[] for _ in frames]
     firsts, stops = _places(objects, frames)
@@ -60,7 +62,6 @@ def contents(clip: Clip, frames: Frames, source: object) -> Iterator[Content]:
                     f"{source}: frame {frames[at]} is past the limit of {MAX_INSTRUMENTS} shapes. "
                     'End each track where its instrument leaves the picture ("outside").'
                 )
-    changes = _phase_changes(clip)
     phases = [None, *changes.values()]
     for found, at in zip(tools, np.searchsorted(list(changes), frames, "right"), strict=True):
         yield Content(tuple(found), phases[at])
@@ -72,21 +73,16 @@ def _places(spans: list[Span], frames: Frames) -> NDArray[np.intp]:
 
 
 def _instrument(span: Span, box: Box) -> Instrument:
-    name, stated = span.label.strip(), span.attributes
-    action = something(stated.get("action")) or something(stated.get("verb"))
-    target = something(stated.get("target"))
-    # Tools that have no attributes hold the whole triplet in the class's name.
-    if len(parts := name.replace("|", ",").split(",")) == 3:
-        name, action, target = parts[0].strip(), something(parts[1]), something(parts[2])
-    active = bool(action) or plain(stated.get("active", "")) in ("true", "yes", "1")
+    name, action, target = span.stated
+    active = bool(action) or plain(span.attributes.get("active", "")) in ("true", "yes", "1")
     return Instrument(name, box, active, action, target if active else None)
 
 
-def _phase_changes(clip: Clip) -> dict[int, str | None]:
+def phase_changes(spans: list[Span]) -> dict[int, str | None]:
     """By the frame from which it holds. Where a frame has two phases, it has none."""
-    named = [(span.first, phase) for span in clip.spans if (phase := span.stated_phase)]
+    named = [(span.first, phase) for span in spans if (phase := span.stated_phase)]
     if not named:
-        tags = (s for s in clip.spans if s.box is None and not s.means_empty and not s.names_phase)
+        tags = (s for s in spans if s.box is None and not s.means_empty and not s.names_phase)
         named = [(tag.first, tag.label.strip()) for tag in tags]
     changes: dict[int, str | None] = {}
     for frame, phase in sorted(named):
