@@ -12,7 +12,14 @@ import pytest
 
 from surgscribe.core import staging
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.writing import CONTENTS, check_folder, staged_file, staged_folder, write_text
+from surgscribe.core.writing import (
+    CONTENTS,
+    check_folder,
+    is_whole,
+    staged_file,
+    staged_folder,
+    write_text,
+)
 from tests.cluster import wait_until
 
 
@@ -164,13 +171,23 @@ def test_a_link_is_written_and_replaced_without_touching_its_target(tmp_path, ta
         with staged_folder(tmp_path / "out") as staged:
             (staged / "link").symlink_to(tmp_path / target)
         assert (tmp_path / "out/link").readlink() == tmp_path / target
-        assert json.loads((tmp_path / "out" / CONTENTS).read_text()) == ["link"]
+        assert json.loads((tmp_path / "out" / CONTENTS).read_text()) == ["link/"]
     write(tmp_path / "out", "no link")
     assert names(tmp_path) == ["frames", "out", "video.mp4"]
     assert (tmp_path / "frames/0.png").read_text() == "patient"
 
     (tmp_path / "out/mine").symlink_to(tmp_path / target)
     with pytest.raises(SurgscribeError, match="would delete mine"):
+        write(tmp_path / "out", "again")
+
+
+def test_a_file_put_in_place_of_a_link_is_the_users(tmp_path):
+    with staged_folder(tmp_path / "out") as staged:
+        (staged / "link").symlink_to(tmp_path / "video.mp4")
+    (tmp_path / "video.mp4").write_text("the only copy")
+    (tmp_path / "video.mp4").replace(tmp_path / "out/link")
+    assert is_whole(tmp_path / "out")
+    with pytest.raises(SurgscribeError, match="would delete link"):
         write(tmp_path / "out", "again")
 
 

@@ -81,6 +81,23 @@ def test_images_get_their_own_recordings_files_by_stem(tmp_path, images):
         assert read_detections(path, images, images.times, CLASSES) == [[], [HOOK], []]
 
 
+@pytest.mark.parametrize("folder", ["jones", "runs/jones/labels", "17"])
+def test_a_folder_that_may_be_another_recordings_is_read_only_when_given(tmp_path, images, folder):
+    write(tmp_path, {f"{folder}/000000.txt": LINE})
+    with pytest.raises(SurgscribeError, match="no detections for vid01"):
+        read_detections(tmp_path, images, [0], CLASSES)
+    assert read_detections(tmp_path / folder, images, [0], CLASSES) == [[HOOK]]
+
+
+def test_a_last_1_is_a_track_only_where_every_line_has_one(tmp_path, images):
+    outline = "1 0 0 0.5 0.1 0.5 0.5 0.1 0.4 0.75"
+    write(tmp_path, {"000000.txt": f"{outline} 1", "000001.txt": f"{outline} 2"})
+    assert read_detections(tmp_path, images, [0, 1], CLASSES) == [[HOOK], [HOOK]]
+    write(tmp_path, {"000001.txt": f"{outline} 0.5"})
+    at_the_edge = Detection("hook", Box(0, 0, 0.75, 1), 1)
+    assert read_detections(tmp_path, images, [0], CLASSES) == [[at_the_edge]]
+
+
 @pytest.mark.parametrize(
     ("text", "score"),
     [
@@ -144,7 +161,7 @@ def test_a_prefix_that_all_recordings_share_does_not_name_one(tmp_path):
 
 
 def test_the_truth_is_never_taken_for_results_that_are_empty(tmp_path, images):
-    write_json(tmp_path / "truth.json", coco({"000000.png": [SHAPE]}))
+    write_json(tmp_path / "instances.json", coco({"000000.png": [SHAPE]}))
     assert read_detections(tmp_path, images, [0], []) == [[HOOK._replace(score=1)]]
     with pytest.raises(SurgscribeError, match="holds no detections"):
         read_detections(write(tmp_path, {"results.json": "[]"}), images, [0], [])

@@ -74,9 +74,12 @@ def write_recording(
     return folder
 
 
-def write_samples(folder, times):
+def write_samples(folder, times, withheld=()):
     """`times` gives the time of each frame that was looked at, by its label."""
-    rows = [{"id": f"a/{label}", "time": round(time, 3)} for label, time in times.items()]
+    rows = [
+        {"id": f"a/{label}", "time": time, "may_show": time not in withheld}
+        for label, time in times.items()
+    ]
     (folder / "frames.jsonl").write_text("\n".join(map(json.dumps, rows)))
 
 

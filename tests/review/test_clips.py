@@ -4,6 +4,8 @@ import pytest
 from PIL import Image
 
 from surgscribe import SurgscribeError
+from surgscribe.datasets.synthetic_film import write_film
+from surgscribe.review.blanking import digest_of
 from surgscribe.review.clips import cut_clips
 from surgscribe.review.library import Library
 from tests.review.libraries import BLANK, segment, write_recording, write_samples
@@ -12,10 +14,14 @@ from tests.video.clips import number_in, numbered, write_video
 HOOK, CUT = segment("hook dissect liver 0.9"), segment("scissors cut gut 0.9")
 
 
-def hits(tmp_path, segments, sampled=None, rate=1, **fields):
-    folder = write_recording(tmp_path / "library", "a", segments, **{"seconds": 2} | fields)
+def hits(tmp_path, segments, sampled=None, rate=1, withheld=(), **fields):
+    files = [tmp_path / "a.mp4"]
+    if "source" in fields:
+        files = [tmp_path / "frames" / f"{number:03}.png" for number in sampled]
+    fields = {"seconds": 2, "digest": digest_of(files)} | fields
+    folder = write_recording(tmp_path / "library", "a", segments, **fields)
     if sampled:
-        write_samples(folder, {f"{number:03}": number / rate for number in sampled})
+        write_samples(folder, {f"{number:03}": number / rate for number in sampled}, withheld)
     return Library(tmp_path / "library").search("hook")
 
 
@@ -117,7 +123,7 @@ def test_odd_and_mixed_image_sizes_keep_their_colour(tmp_path):
     (tmp_path / "frames").mkdir()
     for number, size in enumerate([(33, 21), (70, 40)]):
         Image.new("RGB", size, (200, 40, 60)).save(tmp_path / "frames" / f"{number:03}.png")
-    [clip] = cut_clips(hits(tmp_path, [HOOK], source="../../frames"), tmp_path)
+    [clip] = cut_clips(hits(tmp_path, [HOOK], [0, 1], source="../../frames"), tmp_path)
     with av.open(str(clip)) as file:
         images = [frame.to_image() for frame in file.decode(video=0)]
     assert [image.size for image in images] == [(32, 20)] * 2
@@ -136,16 +142,37 @@ def test_nothing_is_overwritten_without_force(tmp_path):
     assert numbers(taken)[0] == 50
 
 
+def test_a_single_sample_at_a_rounded_time_gives_its_frame(tmp_path):
+    write_video(tmp_path / "a.mp4", 30, rate=30)
+    segments = [HOOK | {"start": 0.333, "end": 0.667}, BLANK | {"start": 0.667, "end": 1}]
+    [clip] = cut_clips(hits(tmp_path, segments, fps=3), tmp_path)
+    assert numbers(clip) == [10, *[None] * (len(numbers(clip)) - 1)]
+
+
+def test_a_described_frame_that_could_be_a_face_is_blank(tmp_path):
+    write_video(tmp_path / "a.mp4", 150)
+    [clip] = cut_clips(hits(tmp_path, [HOOK], range(6), withheld=[2], seconds=6), tmp_path)
+    assert numbers(clip) == [*range(26), *[None] * 49, *range(75, 126), *[None] * 24]
+    found = hits(tmp_path, [HOOK, HOOK], range(4), withheld=[2, 3])
+    with pytest.raises(SurgscribeError, match="at 2 s would be all black"):
+        cut_clips(found, tmp_path / "clips")
+    assert not (tmp_path / "clips").exists()
+
+
 def test_a_moved_or_changed_source_is_refused(tmp_path):
+    source = write_video(tmp_path / "a.mp4", 100)
     found = hits(tmp_path, [HOOK, BLANK])
+    source.unlink()
     with pytest.raises(SurgscribeError, match=r"a\.mp4, which is no longer there"):
         cut_clips(found, tmp_path / "clips")
-    write_video(tmp_path / "a.mp4", 75)
+    write_film(source, ["bars"] * 4, 0, 25)  # It is just as long.
     with pytest.raises(SurgscribeError, match="has changed"):
         cut_clips(found, tmp_path / "clips")
-    write_images(tmp_path / "frames", range(1, 4))
+    write_images(tmp_path / "frames", range(4))
+    found = hits(tmp_path, [HOOK, BLANK], range(4), source="../../frames")
+    Image.new("RGB", (96, 64), "tan").save(tmp_path / "frames" / "001.png")
     with pytest.raises(SurgscribeError, match="has changed"):
-        cut_clips(hits(tmp_path, [HOOK, BLANK], source="../../frames"), tmp_path / "clips")
+        cut_clips(found, tmp_path / "clips")
     (found[0].folder / "frames.jsonl").write_text("[]")
     with pytest.raises(SurgscribeError, match="which frames may be shown"):
         cut_clips(found, tmp_path / "clips")

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from surgscribe import Library, Timeline, describe, train
+from surgscribe import Library, Timeline, cut_clips, describe, train
 from surgscribe.datasets.synthetic_film import draw
 from surgscribe.review.describing import journal
 from tests.cluster import wait_until
@@ -168,6 +168,42 @@ def test_a_deleted_file_is_made_again_and_a_users_file_is_kept(film, tmp_path):
     (tmp_path / "out/case/notes.txt").write_text("mine")
     (failure,) = describe(film.model, video, tmp_path / "out", fps=2, force=True).failures
     assert "notes.txt" in failure
+
+
+def test_a_recording_that_moved_is_followed_and_its_files_are_kept(film, tmp_path):
+    write_operation(tmp_path / "inbox/case.mp4", seconds=6)
+    describe(film.model, tmp_path / "inbox", out := tmp_path / "out")
+    (out / "case/segments.csv").write_text("corrected")
+    (tmp_path / "inbox").rename(tmp_path / "archive")
+    assert describe(film.model, tmp_path / "archive", out, fps=1).reused == ["case"]
+    assert (out / "case/segments.csv").read_text() == "corrected"
+    assert (out / "case/recording.mp4").samefile(tmp_path / "archive/case.mp4")
+    assert cut_clips(Library(out).search("grasper", limit=1), tmp_path / "clips")[0].exists()
+
+
+def test_one_close_pair_of_images_does_not_shorten_the_others(film, tmp_path):
+    folder = save_frames(tmp_path / "sparse", [film.script[8]] * 6, [0, 5, 10, 15, 20, 21])
+    assert (
+        describe(film.model, folder, tmp_path / "out").timeline("sparse").totals().described == 26
+    )
+    assert cut_clips(Library(tmp_path / "out").search("grasper"), tmp_path / "clips")[0].exists()
+
+
+def test_in_a_batch_detections_go_by_name(cli, film, tmp_path):
+    for name in ("smith", "jones"):
+        write_operation(tmp_path / f"in/{name}.mp4", seconds=6)
+    (labels := tmp_path / "jones").mkdir()
+    for number in range(12):
+        (labels / f"{number}.txt").write_text("1 0.5 0.5 0.2 0.2 0.9")
+    result = describe(film.model, tmp_path / "in", tmp_path / "out", detections=labels)
+    assert result.names == ["jones"]
+    assert "no detections for smith" in result.failures[0]
+    write_operation(tmp_path / "in/more/jones.mp4", seconds=6)
+    options = ["--out", tmp_path / "out", "--detections", labels]
+    assert (
+        "2 recordings are called jones"
+        in cli("describe", film.model, tmp_path / "in", *options).err
+    )
 
 
 def test_sparse_images_leave_gaps_that_tracks_stop_at(film, tmp_path):

@@ -53,6 +53,7 @@ def test_a_probe_gives_phases_and_search(film, probe, tmp_path, is_older):
     assert (timeline.origin.kind, timeline.totals().idle) == ("probe", None)
     has_pictures = "/9j/" in (tmp_path / "out/operation/report.html").read_text()
     assert (has_pictures, bool(timeline.warnings)) == (not is_older, is_older)
+    assert any(frame["may_show"] for frame in frames) != is_older
     hit = Library(tmp_path / "out").search("clipping")[0]
     assert film.script[hit.key_frame][0] == "clipping"
 

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from surgscribe import Timeline
+from surgscribe.review.blanking import digest_of
 from tests.review.libraries import segment, write_recording
 from tests.video.clips import write_video
 
@@ -51,7 +53,9 @@ def test_table(cli, folder):
 def test_clips(cli, folder, tmp_path):
     arguments = ["search", folder, "--like", f"{NAME}@0", "--clips", tmp_path / "clips", "--json"]
     assert "no longer there" in cli(*arguments).err
-    write_video(tmp_path / f"{NAME}.mp4", 75)
+    digest = digest_of([write_video(tmp_path / f"{NAME}.mp4", 75)])
+    timeline = Timeline.load(folder / NAME).model_copy(update={"digest": digest})
+    (folder / NAME / "timeline.json").write_text(timeline.to_json(), encoding="utf-8")
     [hit] = cli(*arguments).json["hits"]
     assert [*(tmp_path / "clips").iterdir()] == [Path(hit["clip"])]
     assert (cli(*arguments).code, cli(*arguments, "--force").code) == (2, 0)

@@ -24,6 +24,12 @@ def test_a_sentence_for_each_phase_and_one_for_what_is_not_described():
     ]
 
 
+def test_work_that_states_no_triplet_is_not_called_idle():
+    unread = segment(0, 10, CLIP).model_copy(update={"triplets": ()})
+    assert texts(unread) == ["Over 10 s."]
+    assert texts(segment(0, 10)) == ["Over 10 s: no instrument is active."]
+
+
 @pytest.mark.parametrize("with_phases", [True, False])
 def test_four_noisy_hours_come_down_to_their_four_parts(with_phases):
     sentences = summarise(timelines.operation(with_phases=with_phases))

@@ -126,6 +126,8 @@ class Timeline(Record):
     name: str
     source: str
     """The video or image folder, relative to the timeline's folder. See `as_source`."""
+    digest: str = ""
+    """Of the files that were looked at, so that clips are never cut from other footage."""
     duration: float
     fps: float
     origin: Origin

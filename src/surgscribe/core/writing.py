@@ -11,6 +11,8 @@ from surgscribe.core.reading import read_json
 from surgscribe.core.staging import PARTIAL, recover, staging, swap_in
 
 CONTENTS = ".surgscribe.json"
+_LINK = "/"
+"""Follows a link's name in that list, as a file that takes its place is the user's own."""
 _LEFT_BY_FILE_BROWSERS = (".DS_Store", "Thumbs.db")
 
 
@@ -52,7 +54,8 @@ def staged_folder(path: Path) -> Iterator[Path]:
         staged.mkdir()
         yield staged
         written = sorted(_files(staged))
-        (staged / CONTENTS).write_text(json.dumps(written), encoding="utf-8")
+        listed = [name + _LINK * (staged / name).is_symlink() for name in written]
+        (staged / CONTENTS).write_text(json.dumps(listed), encoding="utf-8")
         for name in (*written, CONTENTS):
             _flush(staged / name)
         refuse_foreign_folder(path)
@@ -67,7 +70,8 @@ def check_folder(path: Path, force: bool) -> None:
 
 def is_whole(folder: Path) -> bool:
     """Whether a folder still holds all the files that were written into it."""
-    return bool(listed := files_written(folder)) and _files(folder).issuperset(listed)
+    written = {name.removesuffix(_LINK) for name in files_written(folder)}
+    return bool(written) and written <= _files(folder)
 
 
 def refuse_foreign_folder(path: Path) -> None:
@@ -75,7 +79,12 @@ def refuse_foreign_folder(path: Path) -> None:
     if path.exists() and not path.is_dir():
         foreign = {path.name}
     else:
-        foreign = _files(path).difference(files_written(path))
+        written = set(files_written(path))
+        foreign = {
+            name
+            for name in _files(path) - written
+            if not (name + _LINK in written and (path / name).is_symlink())
+        }
     if foreign:
         raise SurgscribeError(
             f"{path} is not an earlier result alone, and replacing it would delete "

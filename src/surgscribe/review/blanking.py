@@ -1,31 +1,37 @@
-"""Which frames of a recording may be shown: only those that were described."""
+"""Which frames of a recording may be shown: only those described, and known as surgery."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
+from surgscribe.core.cache import fingerprint
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.file_names import FRAMES_FILE
 from surgscribe.core.reading import read_json_lines
 from surgscribe.core.timeline import Timeline
+from surgscribe.encoders.cache import digest_files
 from surgscribe.video.decoding import Video
 from surgscribe.video.images import open_image
 from surgscribe.video.sources import ImageSequence
 from surgscribe.video.windows import ROUNDING, Seconds
 
-_HALF_MILLISECOND = 0.0005
-_SAME_LENGTH = 0.1
-"""Seconds by which a video may differ from its timeline and still be the same recording."""
+
+class Sample(NamedTuple):
+    """A frame that was looked at."""
+
+    time: float
+    may_show: bool
 
 
 class Stretch(NamedTuple):
-    """Described segments that follow one another."""
+    """Samples that follow one another and may be shown."""
 
     first_sample: float
     last_sample: float
@@ -47,6 +53,10 @@ class Footage:
         return bisect_right(self.starts, time + ROUNDING) - 1
 
 
+def digest_of(files: Sequence[Path]) -> str:
+    return fingerprint(digest_files(files))
+
+
 def open_described(recording: Path) -> tuple[Footage, list[Stretch], float]:
     """From a recording's folder: its frames, what was described of them, and its duration."""
     timeline = Timeline.load(recording)
@@ -57,19 +67,21 @@ def open_described(recording: Path) -> tuple[Footage, list[Stretch], float]:
             "Put it back, or describe it again from where it is now."
         )
     samples = _samples(recording / FRAMES_FILE)
-    footage = _images(source, samples) if source.is_dir() else _video(source, timeline)
+    footage = _images(source, timeline, samples) if source.is_dir() else _video(source, timeline)
     if footage is None:  # In other footage, the wrong frames would be blanked.
         raise SurgscribeError(
-            f"{source} has changed since {recording.name} was described: its frames do not fit "
-            "the timeline. Describe it again."
+            f"{source} has changed since {recording.name} was described. Describe it again."
         )
     return footage, _stretches(timeline, sorted(samples.values())), timeline.duration
 
 
-def _samples(path: Path) -> dict[str, float]:
-    """The frames that were looked at, and their times. An image goes by its file's stem."""
+def _samples(path: Path) -> dict[str, Sample]:
+    """By label. An image's is its file's stem."""
     try:
-        return {row["id"].split("/")[-1]: float(row["time"]) for _, row in read_json_lines(path)}
+        return {
+            row["id"].split("/")[-1]: Sample(float(row["time"]), row["may_show"] is True)
+            for _, row in read_json_lines(path)
+        }
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise SurgscribeError(
             f"{path} is missing or damaged, so it is unknown which frames may be shown. "
@@ -78,19 +90,20 @@ def _samples(path: Path) -> dict[str, float]:
 
 
 def _video(path: Path, timeline: Timeline) -> Footage | None:
+    if digest_of([path]) != timeline.digest:
+        return None
     video = Video(path)
-    fits = abs(video.duration - timeline.duration) <= _SAME_LENGTH
-    return Footage(video.frame_times.starts, video.read) if fits else None
+    return Footage(video.frame_times.starts, video.read)
 
 
-def _images(folder: Path, samples: Mapping[str, float]) -> Footage | None:
+def _images(folder: Path, timeline: Timeline, samples: Mapping[str, Sample]) -> Footage | None:
     """The sampled images have their times, and the others fall between them by their numbers."""
     images = ImageSequence.from_folder(folder, 1.0)
     sampled = [at for at, path in enumerate(images.paths) if path.stem in samples]
-    if not 0 < len(sampled) == len(samples):
+    if not sampled or digest_of([images.paths[at] for at in sampled]) != timeline.digest:
         return None
     kept, numbers = slice(sampled[0], sampled[-1] + 1), np.array(images.times)
-    times = [samples[images.paths[at].stem] for at in sampled]
+    times = [samples[images.paths[at].stem].time for at in sampled]
 
     def read(wanted: Sequence[int]) -> Iterator[tuple[int, Image.Image]]:
         for at in wanted:
@@ -100,7 +113,7 @@ def _images(folder: Path, samples: Mapping[str, float]) -> Footage | None:
     return Footage(np.interp(numbers[kept], numbers[sampled], times), read)
 
 
-def _stretches(timeline: Timeline, sampled: Sequence[float]) -> list[Stretch]:
+def _stretches(timeline: Timeline, samples: Sequence[Sample]) -> list[Stretch]:
     runs: list[list[float]] = []
     for segment in timeline.segments:
         if segment.described and runs and segment.start - runs[-1][1] <= ROUNDING:
@@ -108,15 +121,16 @@ def _stretches(timeline: Timeline, sampled: Sequence[float]) -> list[Stretch]:
         elif segment.described:
             runs.append([segment.start, segment.end])
 
-    def doubt(time: float) -> float:
-        """Where a time was rounded, a frame that is too close to call stays black."""
-        return 0.0 if (time * timeline.fps).is_integer() else _HALF_MILLISECOND
-
-    stretches = []
-    for start, end in runs:
-        if before := bisect_left(sampled, end - ROUNDING):
-            last = sampled[before - 1]
-            stretches.append(Stretch(start + doubt(start), last - doubt(last), end))
+    stretches, times = [], [sample.time for sample in samples]
+    for start, end in runs:  # A segment's times are rounded, and a sample's are not.
+        inside = samples[bisect_left(times, start - ROUNDING) : bisect_left(times, end - ROUNDING)]
+        alike = [list(group) for _, group in groupby(inside, lambda sample: sample.may_show)]
+        ends = [*(group[0].time for group in alike[1:]), end]
+        stretches += [
+            Stretch(group[0].time, group[-1].time, until)
+            for group, until in zip(alike, ends, strict=False)
+            if group[0].may_show
+        ]
     return stretches
 
 
@@ -125,7 +139,7 @@ def shots_between(
 ) -> list[Shot]:
     """What the clip shows, and from when.
 
-    A frame is shown only if it lies between two described samples, or is one. After the last
+    A frame is shown only if it lies between two samples that may be, or is one. After the last
     sample of a stretch, nobody has looked.
     """
     first, stop = footage.shown_at(start), bisect_left(footage.starts, end - ROUNDING)
@@ -133,7 +147,7 @@ def shots_between(
     shots |= dict.fromkeys(footage.starts[first + 1 : stop].tolist())
     for stretch in stretches:
         if start < stretch.end - ROUNDING and stretch.first_sample < end - ROUNDING:
-            low, high = map(footage.shown_at, stretch[:2])
+            low, high = map(footage.shown_at, (stretch.first_sample, stretch.last_sample))
             for frame in range(max(low, first), min(high + 1, stop)):
                 time = start if frame == first else float(footage.starts[frame])
                 shots[time] = frame

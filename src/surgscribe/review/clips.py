@@ -16,7 +16,7 @@ from PIL import Image, ImageOps
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.progress import progress_bar
 from surgscribe.core.writing import refuse_overwrite, staged_file
-from surgscribe.review.blanking import Footage, Shot, open_described, shots_between
+from surgscribe.review.blanking import Footage, Shot, Stretch, open_described, shots_between
 from surgscribe.review.library import Hit
 
 _TICK = Fraction(1, 90_000)
@@ -38,15 +38,30 @@ def cut_clips(
     for path in paths:
         refuse_overwrite(path, force)
     opened = cache(open_described)
-    sources = [opened(hit.folder) for hit in hits]
+    plans = [_plan(hit, padding, *opened(hit.folder)) for hit in hits]
     with progress_bar("Cutting clips", len(hits)) as advance:
-        for hit, path, (footage, stretches, duration) in zip(hits, paths, sources, strict=True):
-            start = max(hit.start - padding, float(footage.starts[0]))
-            end = min(hit.end + padding, duration)
+        for hit, path, plan in zip(hits, paths, plans, strict=True):
             with staged_file(path) as staged:
-                _encode(staged, footage, shots_between(footage, stretches, start, end), end, hit)
+                _encode(staged, *plan, hit)
             advance(1)
     return paths
+
+
+def _plan(
+    hit: Hit, padding: float, footage: Footage, stretches: Sequence[Stretch], duration: float
+) -> tuple[Footage, list[Shot], float]:
+    start, end = (
+        max(hit.start - padding, float(footage.starts[0])),
+        min(hit.end + padding, duration),
+    )
+    shots = shots_between(footage, stretches, start, end)
+    if all(shot.frame is None for shot in shots):
+        raise SurgscribeError(
+            f"The clip of {hit.recording} at {hit.start:g} s would be all black, as its model "
+            "cannot tell those frames from faces. If the recording shows none, describe it with "
+            "--describe-unfamiliar."
+        )
+    return footage, shots, end
 
 
 def _encode(path: Path, footage: Footage, shots: Sequence[Shot], end: float, hit: Hit) -> None:

@@ -151,7 +151,7 @@ def _tell(timeline: Timeline, chapter: list[Segment], everywhere: dict[Triplet, 
         opening = f"over {opening}"
 
     work = _clauses(timeline, _telling(_seconds(chapter, _facts), total, everywhere))
-    if not work and timeline.origin.kind == "captioner":
+    if timeline.origin.kind == "captioner" and all(segment.idle for segment in chapter):
         work = "no instrument is active"
     text = f"{opening}: {work}." if work else f"{opening}."
     return Sentence(start, end, capitalised(text), phase)

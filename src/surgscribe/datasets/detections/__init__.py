@@ -18,17 +18,22 @@ _DEPTH = 5
 
 
 def read_detections(
-    path: Path, recording: Recording, times: Sequence[float], classes: Sequence[str]
+    path: Path,
+    recording: Recording,
+    times: Sequence[float],
+    classes: Sequence[str],
+    is_alone: bool = True,
 ) -> list[list[Detection]]:
     """What the detector found at each time, under the names that it wrote.
 
     `path` is a file or a folder, and may hold the output for many recordings. `classes` names
-    the class numbers in order, where no file beside the output does.
+    the class numbers in order, where no file beside the output does. Unless the recording
+    `is_alone`, only output that has its name is taken.
     """
     outputs = load_once(_read_outputs, path, tuple(classes))
     return [
         entry.read(size) if entry else []
-        for entry, size in entries_at(path, outputs, recording, times)
+        for entry, size in entries_at(path, outputs, recording, times, is_alone)
     ]
 
 

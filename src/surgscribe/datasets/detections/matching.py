@@ -31,20 +31,28 @@ logger = logging.getLogger(__name__)
 _REACH = 0.5
 """Seconds across which a frame that the detector saw stands in for one that it skipped."""
 
+_DETECTORS_WORDS = PLAIN_FOLDERS | {
+    *("runs", "detect", "segment", "track", "predict", "exp", "obj", "yolo", "coco", "bbox"),
+    *("instances", "results", "detections", "predictions", "output", "outputs"),
+}
+"""What detectors call their own files and folders. Any other word may name a recording."""
+
 Found = list[tuple[Entry | None, FindSize]]
 Numbered = list[tuple[int, Entry]]
 Place = Callable[[Entry], tuple[int, bool] | None]
+Choose = Callable[[set[str], Place, str], tuple[Output, Numbered]]
 
 
-def entries_at(path: Path, outputs: Outputs, recording: Recording, times: Sequence[float]) -> Found:
-    if isinstance(recording, VideoFile):
-        return _of_video(path, outputs, recording, times)
-    return _of_images(path, outputs, recording, times)
-
-
-def _of_images(
-    path: Path, outputs: Outputs, images: ImageSequence, times: Sequence[float]
+def entries_at(
+    path: Path, outputs: Outputs, recording: Recording, times: Sequence[float], is_alone: bool
 ) -> Found:
+    choose = partial(_choose, path, outputs, is_alone)
+    if isinstance(recording, VideoFile):
+        return _of_video(choose, recording, times)
+    return _of_images(choose, recording, times)
+
+
+def _of_images(choose: Choose, images: ImageSequence, times: Sequence[float]) -> Found:
     names = _names(images.name, images.paths[0].absolute().parent.name)
     listed = [file.name for file in images.paths]
     stems = {plain(stem): at for at, stem in enumerate(original_stems(listed))}
@@ -62,7 +70,7 @@ def _of_images(
             return prefixed[stem], True
         return (stems[stem], stem in with_video) if stem in stems else None
 
-    output, numbered = _choose(path, outputs, names, place, images.paths[0].stem)
+    output, numbered = choose(names, place, images.paths[0].stem)
     if unknown := [entry.stem for at, entry in numbered if at < 0]:
         raise SurgscribeError(
             f"{output.source} has the image ids {name_some(unknown, 3)}, which are not numbers of "
@@ -77,7 +85,7 @@ def _of_images(
     ]
 
 
-def _of_video(path: Path, outputs: Outputs, file: VideoFile, times: Sequence[float]) -> Found:
+def _of_video(choose: Choose, file: VideoFile, times: Sequence[float]) -> Found:
     names = _names(file.name, file.path.stem, file.path.name)
     named = "|".join(map(re.escape, names))
     pattern = re.compile(rf"(?:({named})(?: mp4)? )?(?:(?:frame|image|img) ?)?([0-9]{{1,15}})")
@@ -86,7 +94,7 @@ def _of_video(path: Path, outputs: Outputs, file: VideoFile, times: Sequence[flo
         match = pattern.fullmatch(plain(entry.frame or entry.stem))
         return (int(match[2]), bool(match[1])) if match else None
 
-    output, numbered = _choose(path, outputs, names, place, f"{file.path.stem}_1")
+    output, numbered = choose(names, place, f"{file.path.stem}_1")
     video = Video(file.path)
     starts = video.frame_times.starts
     frames = _frame_numbers(output, numbered, file, len(starts))
@@ -129,6 +137,7 @@ def _frame_numbers(
 def _choose(
     path: Path,
     outputs: Outputs,
+    is_alone: bool,
     names: set[str],
     place: Place,
     example: str,
@@ -142,13 +151,14 @@ def _choose(
     if not any(is_named for is_named, _, _ in runs):
         searched = outputs.runs
         runs = _runs(path, searched, names, place)
-    best = [key for key in runs if key[0]] or list(runs)
+    best = [key for key in runs if key[0]] or list(runs if is_alone else ())
     if not best:
         found = (f"{o.source.name}/{e.stem}" for o in searched for e in o.entries[:2])
         raise SurgscribeError(
             f"{path} has no detections for {min(names, key=len)}: it holds {name_some(found, 3)}. "
-            f"Name each entry as its picture, such as {example}; an empty one says that nothing "
-            "was found."
+            f"Name each entry as its picture, such as {example}, in a file or folder with the "
+            "recording's name; an empty one says that nothing was found. For one recording, you "
+            "can also give that file or folder itself."
         )
     if len(best) > 1:
         sources = (searched[index].source.joinpath(*folders) for _, index, folders in best)
@@ -183,9 +193,16 @@ def _runs(
             is_another = any(
                 _shape(word) in shapes for folder in folders for word in (folder, *folder.split())
             ) or any(plain(folder) not in PLAIN_FOLDERS for folder in entry.folders[-1:])
+            is_another |= not all(map(_names_no_recording, above[1:]))
             if is_named or not is_another:
                 runs.setdefault((is_named, index, entry.folders), []).append((placed[0], entry))
     return runs
+
+
+def _names_no_recording(folder: str) -> bool:
+    return all(
+        word in _DETECTORS_WORDS for word in re.findall(r"[^\W\d_]+", plain(folder)) or [folder]
+    )
 
 
 def _names(*names: str) -> set[str]:

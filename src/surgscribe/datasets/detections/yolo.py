@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
 
@@ -34,38 +34,54 @@ def outputs(path: Path, files: list[Path], classes: Sequence[str]) -> list[Outpu
     def names(folder: Path) -> Mapping[int, str]:
         return names_near(folder, top) or dict(enumerate(classes))
 
-    return [
-        Output(
-            folder,
-            [Entry((), file.stem, partial(_read, file, names)) for file in without_copies(listed)],
-            counts_from_one=True,
-        )
-        for folder, listed in folders.items()
-    ]
+    def output(folder: Path, files: list[Path]) -> Output:
+        is_tracked = cache(partial(_ends_in_whole_numbers, files))
+        entries = [Entry((), file.stem, partial(_read, file, names, is_tracked)) for file in files]
+        return Output(folder, entries, counts_from_one=True)
+
+    return [output(folder, without_copies(listed)) for folder, listed in folders.items()]
 
 
-def _read(file: Path, names: Callable[[Path], Mapping[int, str]], _: FindSize) -> list[Detection]:
-    found = []
+def _rows(file: Path) -> Iterator[tuple[int, list[str]]]:
     for number, line in enumerate(read_text(file, limit=1 << 24).splitlines(), start=1):
         # Between numbers that spaces or semicolons separate, a comma is a decimal mark.
         cells = re.split(
             r",?[\s;]+" if re.search(r"\S[\s;]+\S", line) else ",", line.strip(" \t;,")
         )
         if any(cells):
-            with expecting(f"{file}, line {number},", "a YOLO box", f"Write {_LAYOUT}."):
-                found += detections([_detection(cells, names(file.parent))], "in fractions")
+            yield number, cells
+
+
+def _ends_in_whole_numbers(files: list[Path]) -> bool:
+    return all(cells[-1].isdecimal() for file in files for _, cells in _rows(file))
+
+
+def _read(
+    file: Path,
+    names: Callable[[Path], Mapping[int, str]],
+    is_tracked: Callable[[], bool],
+    _: FindSize,
+) -> list[Detection]:
+    found = []
+    for number, cells in _rows(file):
+        with expecting(f"{file}, line {number},", "a YOLO box", f"Write {_LAYOUT}."):
+            found += detections([_detection(cells, names(file.parent), is_tracked)], "in fractions")
     return found
 
 
-def _detection(cells: list[str], names: Mapping[int, str]) -> Detection:
+def _detection(
+    cells: list[str], names: Mapping[int, str], is_tracked: Callable[[], bool]
+) -> Detection:
     label, *values = (float(cell.replace(",", ".")) for cell in cells)
     if label not in names:
         raise ValueError(
             f"class {cells[0]} is not among {name_some(names.values())}, counted from 0; "
             "a classes.txt beside it would name the detector's own"
         )
-    # A tracker appends its number, after the confidence if that is saved.
-    if len(values) > 4 and cells[-1].isdecimal() and (values[-1] > 1 or len(values) == 6):
+    # A tracker appends its number, after the confidence if that is saved. An outline too may end
+    # in 1, at the picture's edge, but not on every line.
+    is_whole = len(values) > 4 and cells[-1].isdecimal()
+    if is_whole and (values[-1] > 1 or len(values) == 6 or (values[-1] == 1 and is_tracked())):
         values.pop()
     score = values.pop() if len(values) % 2 else 1.0
     if len(values) < 4:

@@ -1,12 +1,14 @@
 """Describe many recordings into one library, here or on a cluster."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.file_names import REPORT_FILE, TIMELINE_FILE
+from surgscribe.core.names import plain
 from surgscribe.core.timeline import Timeline
 from surgscribe.core.workers import run_jobs
 from surgscribe.review.describing.choosing import ModelChoice
@@ -83,9 +85,12 @@ def describe(
         recordings = [recording.absolute() for recording in recordings]
     folder = result.out.absolute() if scheduler else result.out
     extras = _absolute(detections), _absolute(evidence_from)
+    named = by_folder_name(recordings, result.out)
+    if detections:
+        _refuse_namesakes(named.values())
     jobs = [
-        Assignment(choice, recording, folder / name, fps, *extras, force)
-        for name, recording in by_folder_name(recordings, result.out).items()
+        Assignment(choice, recording, folder / name, float(fps), *extras, force, len(found) == 1)
+        for name, recording in named.items()
     ]
     library = Library(result.out)
     for count, (job, outcome) in enumerate(run_jobs(describe_recording, jobs, scheduler), 1):
@@ -105,6 +110,15 @@ def describe(
     for names in (result.names, result.reused):
         names.sort(key=order.__getitem__)
     return result
+
+
+def _refuse_namesakes(recordings: Iterable[Recording]) -> None:
+    for name, count in Counter(plain(recording.name) for recording in recordings).items():
+        if count > 1:
+            raise SurgscribeError(
+                f"{count} recordings are called {name}, so --detections cannot tell them apart. "
+                "Describe each by itself, with its own detections."
+            )
 
 
 def _absolute(path: str | Path | None) -> Path | None:

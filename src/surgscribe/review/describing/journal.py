@@ -68,6 +68,9 @@ class Journal:
     def picture(self, number: int) -> bytes:
         return bytes(self._one("SELECT picture FROM frames WHERE number = ?", number))
 
+    def has_picture(self, number: int) -> bool:
+        return bool(self._one("SELECT length(picture) FROM frames WHERE number = ?", number))
+
     def note(self, number: int, record: str, vector: bytes) -> None:
         """Set a frame's description aside until the whole recording is known."""
         statement = "INSERT OR REPLACE INTO notes VALUES (?, ?, ?)"
@@ -90,7 +93,7 @@ def turn_at(folder: Path) -> Iterator[Path]:
     lock = path.with_suffix(".lock")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with holding(lock):
+        with holding(lock, writing=folder):
             yield path
     except (OSError, sqlite3.Error) as error:
         raise SurgscribeError(

@@ -14,7 +14,7 @@ from surgscribe.core.workers import load_once
 from surgscribe.core.writing import check_folder, files_written, is_whole, staged_folder
 from surgscribe.datasets.detections import read_detections
 from surgscribe.review.describing.choosing import ModelChoice
-from surgscribe.review.describing.files import write_files
+from surgscribe.review.describing.files import point_to, write_files
 from surgscribe.review.describing.journal import discard, open_journal, turn_at
 from surgscribe.review.describing.looking import look_through
 from surgscribe.review.describing.naming import timeline_in, way_to
@@ -34,6 +34,8 @@ class Assignment:
     detections: Path | None
     evidence_from: Path | None
     force: bool
+    is_alone: bool
+    """Whether it is its command's only recording."""
 
 
 class ModelUnusable(NamedTuple):
@@ -51,8 +53,8 @@ def describe_recording(job: Assignment) -> bool | ModelUnusable:
     sampling = Sampling(job.recording, job.fps)
     given: Sequence[Sequence[Detection]] = [()] * len(sampling.times)
     if job.detections:
-        times = sampling.times.tolist()
-        given = read_detections(job.detections, job.recording, times, describer.instruments)
+        times, classes = sampling.times.tolist(), describer.instruments
+        given = read_detections(job.detections, job.recording, times, classes, job.is_alone)
     settings = [job.fps, job.choice.screens, job.detections and given]
     content = content_of(job.recording)
     key = fingerprint([content, describer.key, settings])
@@ -61,12 +63,14 @@ def describe_recording(job: Assignment) -> bool | ModelUnusable:
     with turn_at(job.folder) as journal_path:
         earlier = timeline_in(job.folder)
         is_same = earlier is not None and earlier.key.partition("+")[0] == key
-        wanted = (key + "+evidence" * bool(job.evidence_from), source, job.folder.name)
+        wanted = key + "+evidence" * bool(job.evidence_from)
         if (
             earlier
-            and (earlier.key, earlier.source, earlier.name) == wanted
+            and (earlier.key, earlier.name) == (wanted, job.folder.name)
             and is_whole(job.folder)
         ):
+            if earlier.source != source:
+                point_to(source, job.folder, earlier)
             discard(journal_path)
             return False
         if earlier and not (is_same or job.force):
@@ -82,7 +86,7 @@ def describe_recording(job: Assignment) -> bool | ModelUnusable:
         with open_journal(journal_path, f"{key} {__version__}") as journal:
             look_through(sampling, describer, given, journal, job.folder.name)
             telling = Telling(job.folder.name, describer, sampling, journal, held_out)
-            timeline = telling.timeline(source=source, key=wanted[0])
+            timeline = telling.timeline(source=source, key=wanted)
             with staged_folder(job.folder) as staged:
                 write_files(staged, timeline, telling, job.recording, job.evidence_from)
         discard(journal_path)

@@ -12,6 +12,7 @@ from PIL import Image
 from surgscribe.core.cache import fingerprint
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.encoders.cache import digest_files
+from surgscribe.review.blanking import digest_of
 from surgscribe.video.decoding import Video
 from surgscribe.video.images import open_image
 from surgscribe.video.sources import ImageSequence, Recording, VideoFile, recorded_rate
@@ -78,7 +79,8 @@ class Sampling:
             self._paths, self.times = [recording.paths[at] for at in kept], every[kept]
             self.labels = [path.stem for path in self._paths]
             if len(every) > 1:
-                self.step = max(self.step, min(float(np.diff(every).min()), _LONGEST_STEP))
+                usual = float(np.quantile(np.diff(every), 0.5, method="lower"))
+                self.step = max(self.step, min(usual, _LONGEST_STEP))
             self.duration = float(self.times[-1]) + self.step
 
     def read(self, start: int) -> Iterator[Sample]:
@@ -98,6 +100,11 @@ class Sampling:
         lost = {path for number, path in enumerate(self._paths) if number not in read}
         timed = zip(self.recording.times, self.recording.paths, strict=True)
         return ImageSequence.from_times(self.recording.name, (t for t in timed if t[1] not in lost))
+
+    def digest(self, read: set[int]) -> str:
+        if isinstance(self.recording, VideoFile):
+            return digest_of([self.recording.path])
+        return digest_of([self._paths[number] for number in sorted(read)])
 
     def warnings(self, read: set[int]) -> list[str]:
         """From what was read in the end, so that a resumed run says the same."""

@@ -49,7 +49,8 @@ class Telling:
 
     def timeline(self, source: str, key: str) -> Timeline:
         sampling, moments = self._sampling, self._moments
-        warnings = sampling.warnings({moment.number for moment in moments})
+        read = {moment.number for moment in moments}
+        warnings = sampling.warnings(read)
         if 2 * sum(moment.status == "unfamiliar" for moment in moments) > len(moments):
             warnings.append(
                 "Most frames are unlike those that the model knows, so they are not described. "
@@ -63,6 +64,7 @@ class Telling:
         return Timeline(
             name=self._name,
             source=source,
+            digest=sampling.digest(read),
             duration=round(sampling.duration, 3),
             fps=round(1 / sampling.step, 6),
             origin=self._describer.origin.model_copy(update={"held_out": self._held_out}),
@@ -78,13 +80,14 @@ class Telling:
         """A line of frames.jsonl for each frame."""
         for moment in self._moments:
             record: dict[str, Any] = Caption("", "").to_dict() | {"instruments": []}
-            if moment.status == "described":
+            if is_described := moment.status == "described":
                 record |= json.loads(self._journal.record(moment.number))
             yield record | {
                 "id": f"{self._name}/{self._sampling.labels[moment.number]}",
                 "caption": record["caption"] or segmenting.phase_caption(moment.phase),
-                "time": round(moment.time, 3),
+                "time": moment.time,
                 "status": moment.status,
+                "may_show": is_described and self._journal.has_picture(moment.number),
                 "phase": moment.phase,
                 "sequence": self._name,
                 "held_out": self._held_out,
