@@ -415,3 +415,14 @@ def test_anatomy_is_left_out_where_classes_are_named_as_triplets(tmp_path):
     shapes = [("hook,dissect,gallbladder", LEFT, {}), ("gallbladder", RIGHT, {})]
     write_json(tmp_path / "instances.json", coco({"a_1.jpg": shapes}))
     assert read_scenes(tmp_path).scenes[0].instruments == (AT_WORK,)
+
+
+def test_an_export_of_a_copy_at_another_rate_is_refused(folder):
+    tracks = [("hook", {0: (LEFT, {"action": "cut"})})]
+    write_cvat_video(folder / "case1.xml", tracks, 80)
+    with pytest.raises(SurgscribeError, match="would at 10 a second, but it has 200"):
+        read_scenes(folder)
+    write_cvat_video(folder / "case1.xml", tracks, 60)
+    ends_early, no_target = read_scenes(folder).problems
+    assert "ends after 60 of its 200 frames" in ends_early
+    assert "`target`" in no_target

@@ -34,4 +34,6 @@ def look_up(registry: Mapping[str, T], name: str, kind: str) -> T:
 
 
 def cannot_read(path: object, error: OSError) -> SurgscribeError:
-    return SurgscribeError(f"Cannot read {path}: {error.strerror}.")
+    is_folder = isinstance(error, IsADirectoryError)
+    remedy = " Give a file, or check the order of the arguments." * is_folder
+    return SurgscribeError(f"Cannot read {path}: {error.strerror}.{remedy}")

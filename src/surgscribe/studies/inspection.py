@@ -31,6 +31,7 @@ class SceneSummary:
     splits: dict[str, dict[str, Any]]
     instruments: dict[str, int]
     actions: dict[str, int]
+    targets: dict[str, int]
     phases: dict[str, int]
     unread: dict[str, int]
     """Text that the triplet parser could not read, and how many captions hold it."""
@@ -49,6 +50,7 @@ class SceneSummary:
             for kind, counts in (
                 ("instrument", self.instruments),
                 ("action", self.actions),
+                ("target", self.targets),
                 ("phase", self.phases),
             )
             for name, count in counts.items()
@@ -163,6 +165,7 @@ def summarise_scenes(data: SceneSet) -> SceneSummary:
         splits={name: describe([by_id[id] for id in ids]) for name, ids in data.splits.items()},
         instruments=dict(Counter(tool.name for tool in tools).most_common()),
         actions=dict(Counter(tool.action for tool in tools if tool.action).most_common()),
+        targets=dict(Counter(tool.target for tool in tools if tool.target).most_common()),
         phases=dict(phases),
         unread=unread_text(captions),
         missing=missing,

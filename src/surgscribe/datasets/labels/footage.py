@@ -13,6 +13,9 @@ from surgscribe.video.images import IMAGE_SUFFIXES
 from surgscribe.video.sources import MANIFEST, VIDEO_SUFFIXES, ImageSequence, Recording, VideoFile
 from surgscribe.video.windows import FrameTimes, nearest_of
 
+_TOO_LONG = 10
+"""Labels that last this many times their video are in another unit."""
+
 
 def find_footage(labels: LabelSet) -> dict[str, Recording]:
     """Each video's recording, where it has one. A video file is preferred to extracted images."""
@@ -39,6 +42,12 @@ def place_frames(
     if footage.end is None:
         nearest = nearest_of(starts, times)
         return times, spacing, np.abs(starts[nearest] - times) < spacing / 2 * (1 - 1e-6)
+    if labels.dataset.has_typed_times and times[-1] > _TOO_LONG * footage.end:
+        raise SurgscribeError(
+            f"The labels of {video.name} go on for {times[-1]:.0f} s, but its video lasts "
+            f"{footage.end:.0f} s. Give times in seconds, not frames. A spreadsheet turns 0:12 "
+            "into 12 minutes: type 0:00:12."
+        )
     first, rate = labels.dataset.labels
     stretch = rate * footage.end / len(starts)
     if rate > labels.dataset.fps and abs(stretch - 1) < 0.01:

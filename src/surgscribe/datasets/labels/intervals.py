@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -83,6 +84,7 @@ def read(request: Request) -> LabelSet:
         fps=fps,
         folders=tuple(dict.fromkeys(video.folder or "videos" for video in found)),
         splits=_read_splits(sheet, found),
+        has_typed_times=True,
     )
     videos = [_label(video, classes, task, sheet) for video in found]
     return LabelSet(sheet.path.parent, dataset, task, videos)
@@ -97,7 +99,7 @@ def _find_sheet(root: Path) -> Sheet | None:
                 continue
             sheet = read_sheet(path, (*_VIDEO, *_START, *_END))
         except SurgscribeError:
-            if path == root or path.stem.lower() == "labels":
+            if path == root or path.stem.lower() == "labels" or _has_our_header(path):
                 raise
             continue
         if sheet.find(*_START) is not None and sheet.find(*_END) is not None:
@@ -107,6 +109,13 @@ def _find_sheet(root: Path) -> Sheet | None:
             f"Both {found[0].path} and {found[1].path} list intervals. Give the path of one."
         )
     return found[0] if found else None
+
+
+def _has_our_header(path: Path) -> bool:
+    """In whatever encoding, so that the user learns why it cannot be read."""
+    with suppress(OSError), path.open("rb") as file:
+        return bool(re.search(rb"(?i)video.*start.*end", file.read(4096).replace(b"\0", b"")))
+    return False
 
 
 def _task_columns(sheet: Sheet) -> dict[str, int]:

@@ -50,6 +50,8 @@ class Dataset:
     folders: tuple[str, ...] = ("videos", "frames")
     """Where videos or folders of images are kept."""
     splits: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    has_typed_times: bool = False
+    """Whether a user typed them, perhaps in another unit."""
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,8 @@ class LabelSummary:
             f"Labels of {self.dataset} ({self.format} format)",
             ["task", "classes", "videos", "with footage", "frames", "splits", "fingerprint"],
             rows,
-            [f"Missing: {note}" for note in self.missing]
+            [f"Each {task.task}: {name_some(task.frames_by_class, 30)}" for task in self.tasks]
+            + [f"Missing: {note}" for note in self.missing]
             + [f"Looks wrong: {note}" for note in self.looks_wrong],
         )
 

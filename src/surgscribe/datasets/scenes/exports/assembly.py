@@ -13,7 +13,7 @@ from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.names import plain
 from surgscribe.core.scene import Scene
 from surgscribe.core.vocabulary import Vocabulary
-from surgscribe.datasets.image_names import SPLIT_NAMES, usual_step
+from surgscribe.datasets.image_names import MISCOUNT, SPLIT_NAMES, usual_step
 from surgscribe.datasets.scenes.exports.clips import Clip
 from surgscribe.datasets.scenes.exports.files import Export, find_exports, home_of
 from surgscribe.datasets.scenes.exports.frames import (
@@ -25,8 +25,11 @@ from surgscribe.datasets.scenes.exports.frames import (
 from surgscribe.datasets.scenes.exports.pictures import ASSUMED_RATE, Footage, Pictures
 from surgscribe.datasets.scenes.own_labels import given_vocabulary, own_scene_set
 from surgscribe.datasets.scenes.scene_set import ReadOptions, SceneSet
+from surgscribe.video.windows import Seconds
 
 logger = logging.getLogger(__name__)
+
+_USUAL_RATES = (1, 2, 5, 10, 15, 20, 24, 25, 30000 / 1001, 30, 50)
 
 
 class _Part(NamedTuple):
@@ -60,6 +63,8 @@ def read_exports(path: Path, options: ReadOptions) -> SceneSet:
         problems.append(
             "no box has an `action` attribute, so there is nothing to word captions from"
         )
+    elif not any(tool.target for _, scene in sourced for tool in scene.instruments):
+        problems.append("no box has a `target` attribute, so captions name no target")
     split_of = {name: _split(name, parts, problems) for name, parts in sequences.items()}
     name = path.resolve().name if path.is_dir() else exports[0].name
     return own_scene_set(name, path, sourced, split_of, given, problems)
@@ -96,6 +101,8 @@ def _sequence(
         problems.append(
             f"{name}: its video is not here, so {ASSUMED_RATE:g} frames count as a second"
         )
+    if starts is not None and any(p.clip.counts_frames and not p.clip.frames[0] for p in parts):
+        problems += _check_length(max(parts, key=lambda part: part.clip.frames[-1]), starts)
     scenes: dict[int, tuple[Export, Scene]] = {}
     unseen, phases = 0, phase_changes([span for part in parts for span in part.clip.spans])
     for (export, clip, footage), frames in zip(parts, listed, strict=True):
@@ -127,6 +134,23 @@ def _sequence(
         [ordered[at] for at in first_of_each_second(times)] if is_timed else ordered
     ):
         yield f"{export.path}, at {scene.id},", scene
+
+
+def _check_length(last: _Part, starts: Seconds) -> Iterator[str]:
+    """A task may stop before its video does, or be of a copy with fewer frames a second."""
+    frames, video = last.clip.frames, last.footage.video
+    count, leeway = frames[-1] + 1, MISCOUNT + usual_step(frames)
+    if count + leeway >= len(starts) or not starts[-1]:
+        return
+    seconds = starts[-1] * len(starts) / (len(starts) - 1)
+    for rate in _USUAL_RATES:
+        if abs(rate * seconds - count) < leeway:
+            raise SurgscribeError(
+                f"{last.export.path} has {count} frames, which {video} would at {rate:.4g} a "
+                f"second, but it has {len(starts)}. Put the very video that was labelled beside "
+                "it. If only its start was labelled, cut the rest off."
+            )
+    yield f"{last.footage.sequence}: the export ends after {count} of its {len(starts)} frames"
 
 
 def _require_agreement(
