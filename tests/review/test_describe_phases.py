@@ -8,7 +8,7 @@ from matplotlib import cbook
 from PIL import Image
 
 from surgscribe import Library, SurgscribeError, Timeline, describe
-from surgscribe.datasets.synthetic_film import draw
+from surgscribe.datasets.synthetic_film import draw, write_film
 from surgscribe.encoders import registry
 from surgscribe.recognition.phase_prompts import phase_prompts
 from surgscribe.recognition.published import known_zero_shot_accuracy
@@ -56,6 +56,36 @@ def test_a_probe_gives_phases_and_search(film, probe, tmp_path, is_older):
     assert any(frame["may_show"] for frame in frames) != is_older
     hit = Library(tmp_path / "out").search("clipping")[0]
     assert film.script[hit.key_frame][0] == "clipping"
+
+
+def test_a_probe_with_a_short_window_keeps_short_phases(cli, tmp_path):
+    def write(name, shots):
+        write_film(tmp_path / name, [[(), "bars"][shot] for shot in shots], seed=0)
+
+    for name, length in (("a.mp4", 10), ("b.mp4", 11)):
+        write(name, [0] * 10 + [1] * length)
+    rows = "".join(f"{name},0,10,long\n{name},10,20,brief\n" for name in "ab")
+    (tmp_path / "phases.csv").write_text(f"video,start,end,phase\n{rows}")
+    options = ["--encoder", "colours", "--window", 1, "--save", tmp_path / "probe"]
+    assert cli("probe", tmp_path, *options).code == 0
+    write("new.mp4", [0] * 8 + [1] * 3 + [0] * 8)
+    timeline = describe(tmp_path / "probe", tmp_path / "new.mp4", tmp_path / "out").timeline("new")
+    assert [(s.name, s.start) for s in timeline.phases] == [("long", 0), ("brief", 8), ("long", 11)]
+
+
+@pytest.mark.parametrize(
+    ("row", "encoding", "cause"),
+    [
+        ("operation,00:00:00,00:40:00,a", "utf-8", "its video lasts 40 s"),
+        ("operation,0,40,Préparation", "cp1252", "not UTF-8"),
+        ("operation,0,40,a", "utf-16", "not UTF-8"),
+    ],
+)
+def test_a_table_that_a_spreadsheet_changed_is_refused(cli, film, tmp_path, row, encoding, cause):
+    shutil.copy(film.video, tmp_path)
+    (tmp_path / "phases.csv").write_text(f"video,start,end,phase\n{row}", encoding)
+    outcome = cli("probe", tmp_path, "--encoder", "colours", "--split", "all")
+    assert (outcome.code, cause in outcome.err) == (2, True), outcome.err
 
 
 class Reds(MeanColour):

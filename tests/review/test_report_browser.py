@@ -176,6 +176,26 @@ def test_boxes_lie_on_the_picture_whatever_its_shape(show, size):
     assert box["height"] / picture["height"] == pytest.approx(0.5, abs=0.01)
 
 
+@pytest.mark.parametrize("window", [LAPTOP, PHONE])
+def test_long_tags_stay_in_the_picture_and_apart(show, window):
+    names = ("Pince à préhension fenêtrée", "Clip Applier (10 mm), reusable")
+    triplets = [timelines.CLIP._replace(instrument=name) for name in names]
+    page = show(
+        timelines.timeline([timelines.segment(0, 2, *triplets, caption="A")]), window=window
+    )
+    until(page, "keyFrame.style.getPropertyValue('--ratio')")
+    frame = page.locator("#key-frame").bounding_box()
+    first, second = (tag.bounding_box() for tag in page.locator(".tag").all())
+    assert second["y"] >= first["y"] + first["height"] > frame["y"]
+    assert second["x"] + second["width"] <= frame["x"] + frame["width"] + 0.5
+
+
+def test_at_a_segments_start_only_its_own_caption_shows(show):
+    page = show(at="#t=6", video=VIDEO)
+    until(page, "video.currentTime === 6 && !video.seeking && player.track?.activeCues.length")
+    assert cues(page) == [page.inner_text("#caption")]
+
+
 def test_a_segment_shows_its_graph_alternatives_and_evidence(show):
     page = show(at="#t=4", evidence_pictures={"case_1/1": timelines.jpeg(size=(20, 10))})
 

@@ -27,7 +27,7 @@ def moments_of(text, times=None, step=1.0):
         for number, (letter, time) in enumerate(zip(text, times or range(999), strict=False))
     ]
     segmenting.set_ends(moments, step, moments[-1].time + step)
-    segmenting.set_phases(moments, ["early", "late"], step)
+    segmenting.set_phases(moments, ["early", "late"], step, 12)
     return moments
 
 
@@ -42,6 +42,12 @@ def test_a_blip_of_a_second_is_absorbed_and_two_seconds_are_kept():
     ((segment, _),) = segmenting.segments_of(moments_of("aaabaaa"), 1)
     assert [fact.action for fact in segment.alternatives] == ["b"]
     assert segment.confidence == pytest.approx(0.5 * 6 / 7, abs=1e-3)
+
+
+def test_an_instrument_is_in_view_while_its_segment_says_that_it_acts():
+    moments = moments_of("aaa-aaa---")
+    segments = [segment for segment, _ in segmenting.segments_of(moments, 1)]
+    assert [(s.start, s.end) for s in segmenting.instrument_spans(moments, segments)] == [(0, 7)]
 
 
 def test_smoothing_goes_by_time_and_never_covers_a_blank_or_a_gap():
@@ -62,7 +68,7 @@ def test_each_frame_lies_in_one_segment_of_its_status(frames):
         assert segment.status == moment.status
         assert moment.time != segment.key_frame or moment.caption == segment.caption
     assert all((s.key_frame is not None) == s.described for s in segments)
-    in_view = sum(span.end - span.start for span in segmenting.instrument_spans(moments))
+    in_view = sum(span.end - span.start for span in segmenting.instrument_spans(moments, ()))
     assert in_view == sum(m.end - m.time for m in moments if m.in_view)
 
 

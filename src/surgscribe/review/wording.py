@@ -27,6 +27,6 @@ def label(name: str) -> str:
     """`cystic_duct`, `cystic-duct` and `CysticDuct` as words. Other names stay as they are."""
     if re.fullmatch(r"(?:[A-Z][a-z]{2,}){2,}", name):
         return re.sub(r"(?<!^)[A-Z]", lambda capital: f" {capital[0].lower()}", name)
-    if re.fullmatch(r"[^\W_]+(?:[_-][^\W_]+)+", name):
+    if re.fullmatch(r"(?![A-Z]-)[^\W_]+(?:[_-][^\W_]+)+", name):  # But not `L-Hook`.
         return name.replace("_" if "_" in name else "-", " ")
     return name

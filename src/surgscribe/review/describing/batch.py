@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from surgscribe.captioning.model import CARD_FILE
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.file_names import REPORT_FILE, TIMELINE_FILE
+from surgscribe.core.file_names import PROBE_FILE, REPORT_FILE, TIMELINE_FILE
 from surgscribe.core.names import plain
 from surgscribe.core.timeline import Timeline
 from surgscribe.core.workers import run_jobs
@@ -76,6 +77,8 @@ def describe(
         elif not _is_our_link(recording):
             recordings.append(recording)
     if not recordings:
+        if any((path / card).is_file() for path in paths for card in (CARD_FILE, PROBE_FILE)):
+            raise SurgscribeError("Give the model first, and then the recordings.")
         raise SurgscribeError("\n".join(result.failures) or "Give at least one recording.")
     choice = ModelChoice(
         str(model), _absolute(prompts), phases, bool(detections), not describe_unfamiliar, device

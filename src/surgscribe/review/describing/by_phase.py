@@ -91,6 +91,8 @@ class ProbeDescriber(PhaseDescriber):
             )
         encoder = probe.load_encoder(device)
         super().__init__(encoder, card.task.classes, card.window, card.fps, screens)
+        # A short window says that the classes are brief, as gestures are.
+        self.phase_change = min(self.phase_change, 1 + card.window / card.fps)
         self._probe, self.trained_on = probe, card.training_videos
         self._screens_by_colour = screens and probe.familiarity is None
         if self._screens_by_colour:

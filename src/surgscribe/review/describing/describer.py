@@ -44,6 +44,8 @@ class Describer(ABC):
     """The training videos' names and, where known, their digests."""
     warnings: Sequence[str] = ()
     phases: Sequence[str] = ()
+    phase_change: float = 12.0
+    """What a change of phase costs in smoothing. At 12, a sure phase must last about 5 s."""
     instruments: Sequence[str] = ()
     phrases: dict[str, dict[str, list[str]]]
     run: dict[str, Any]

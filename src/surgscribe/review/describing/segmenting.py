@@ -1,5 +1,6 @@
 """Smooth what was said of each frame into segments and spans."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -23,8 +24,6 @@ _BRIDGED = 2.5
 """Seconds between two frames that the first may still stand for."""
 _CAPTION_CHANGE = 0.75
 """What a change costs, in seconds of disagreeing with the frames. A blip pays it twice."""
-_PHASE_CHANGE = 12.0
-"""In seconds at which the phase has the chance 1/e of the likeliest."""
 LEAST_CHANCE = 0.03
 _ALTERNATIVES = 6
 
@@ -55,11 +54,12 @@ def set_ends(moments: Sequence[Moment], step: float, duration: float) -> None:
             moment.end = min(moment.time + step, duration)
 
 
-def set_phases(moments: Sequence[Moment], names: Sequence[str], step: float) -> None:
+def set_phases(moments: Sequence[Moment], names: Sequence[str], step: float, change: float) -> None:
+    """A `change` costs as much as that many seconds of a phase with 1/e of the best chance."""
     described = (moment for moment in moments if moment.status == "described" and names)
     for run in map(list, runs(described, LONGEST_GAP)):
         costs = (-step * np.log(moment.phases.clip(min=1e-3)) for moment in run)
-        for moment, best in zip(run, cheapest_path(costs, _PHASE_CHANGE), strict=True):
+        for moment, best in zip(run, cheapest_path(costs, change), strict=True):
             moment.phase, moment.phase_chance = names[best], float(moment.phases[best])
 
 
@@ -96,15 +96,22 @@ def phase_spans(moments: Sequence[Moment]) -> tuple[Span, ...]:
     )
 
 
-def instrument_spans(moments: Sequence[Moment]) -> tuple[Span, ...]:
-    seen: dict[str, list[Moment]] = defaultdict(list)
-    for moment in moments:
-        for name, _ in moment.in_view:
-            seen[name].append(moment)
+def instrument_spans(moments: Sequence[Moment], segments: Iterable[Segment]) -> tuple[Span, ...]:
+    """An instrument is also in view throughout a segment in which it acts, so totals agree."""
+    seen: dict[str, dict[int, float]] = defaultdict(dict)
+    times = [_round(moment.time) for moment in moments]
+    for segment in segments:
+        inside = range(bisect_left(times, segment.start), bisect_left(times, segment.end))
+        for fact in segment.triplets:
+            seen[fact.instrument] |= dict.fromkeys(inside, fact.confidence)
+    for place, moment in enumerate(moments):
+        for name, confidence in moment.in_view:
+            seen[name][place] = confidence
+    place_of = {moment.number: place for place, moment in enumerate(moments)}
     spans = (
-        _span(name, stretch, (dict(moment.in_view)[name] for moment in stretch))
-        for name, some in seen.items()
-        for stretch in _stretches(some, lambda _: None)
+        _span(name, stretch, (sure[place_of[moment.number]] for moment in stretch))
+        for name, sure in seen.items()
+        for stretch in _stretches([moments[place] for place in sorted(sure)], lambda _: None)
     )
     return tuple(sorted(spans, key=lambda span: (span.start, span.name)))
 

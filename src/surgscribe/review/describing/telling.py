@@ -44,7 +44,9 @@ class Telling:
                 self._take(observation, moments[observation.number])
         self._moments = list(moments.values())
         segmenting.set_ends(self._moments, sampling.step, sampling.duration)
-        segmenting.set_phases(self._moments, describer.phases, sampling.step)
+        segmenting.set_phases(
+            self._moments, describer.phases, sampling.step, describer.phase_change
+        )
         self._segments = list(segmenting.segments_of(self._moments, sampling.step))
 
     def timeline(self, source: str, key: str) -> Timeline:
@@ -71,7 +73,7 @@ class Telling:
             phrases=self._describer.phrases,
             segments=tuple(self._with_key_frame(*pair) for pair in self._segments),
             phases=segmenting.phase_spans(moments),
-            instruments=segmenting.instrument_spans(moments),
+            instruments=segmenting.instrument_spans(moments, (s for s, _ in self._segments)),
             warnings=tuple(warnings),
             key=key,
         )

@@ -168,7 +168,7 @@ def _comparable(example: Recording, recordings: list[Recording]) -> list[Recordi
 
     if others := sorted(other.name for other in recordings if not compares(other)):
         logger.warning(
-            "Left out %s, with no embeddings from the encoder of %s.",
+            "Left out %s, with no described frame or another encoder than %s.",
             name_some(others),
             example.name,
         )

@@ -10,8 +10,6 @@ function boxOf({ instrument, box: [left, top, right, bottom], active, confidence
   const box = element("div", active ? "box" : "box idle", tag);
   const sides = { left, top, width: right - left, height: bottom - top };
   for (const [side, share] of Object.entries(sides)) box.style[side] = `${100 * share}%`;
-  box.classList.toggle("high", top < 0.12);
-  box.classList.toggle("far-right", left > 0.6);
   box.title = `${name}, ${active ? "active" : "idle"}`;
   return coloured(box, "instruments", instrument);
 }
@@ -44,11 +42,33 @@ function showKeyFrame() {
     return element("div", "group", actions, element("span", "target", name));
   });
   byId("targets").replaceChildren(...groups);
-  drawEdges();
+  layOut();
 }
 
-function drawEdges() {
+function layOut() {
   const origin = keyFrame.getBoundingClientRect();
+  placeTags(origin);
+  drawEdges(origin);
+}
+
+/** Moves each tag into the picture, and below any other that it would cover. */
+function placeTags(origin) {
+  const placed = [];
+  for (const tag of keyFrame.querySelectorAll(".tag")) {
+    tag.style.translate = "";
+    const { x, y, width, height } = tag.getBoundingClientRect();
+    const left = Math.max(origin.left, Math.min(x, origin.right - width));
+    let top = Math.max(y, origin.top);
+    for (const other of placed.sort((a, b) => a.top - b.top)) {
+      const isBeside = left >= other.right || left + width <= other.left;
+      if (!isBeside && top < other.bottom && top + height > other.top) top = other.bottom + 1;
+    }
+    tag.style.translate = `${left - x}px ${top - y}px`;
+    placed.push(new DOMRect(left, top, width, height));
+  }
+}
+
+function drawEdges(origin) {
   const point = (node, side) => {
     const rectangle = node.getBoundingClientRect();
     return [(rectangle.left + rectangle.right) / 2 - origin.left, rectangle[side] - origin.top];
@@ -71,9 +91,9 @@ function toggleOverlay() {
 
 byId("picture").addEventListener("load", ({ target }) => {
   keyFrame.style.setProperty("--ratio", target.naturalWidth / target.naturalHeight);
-  drawEdges();
+  layOut();
 });
-new ResizeObserver(drawEdges).observe(keyFrame);
+new ResizeObserver(layOut).observe(keyFrame);
 byId("key-time").addEventListener("click", () => seek(state.segment.keyFrame));
 keyFrame.addEventListener("click", toggleOverlay);
 keyFrame.classList.toggle(

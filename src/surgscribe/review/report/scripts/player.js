@@ -46,7 +46,8 @@ function addCaptions() {
   for (const cue of [...track.cues]) track.removeCue(cue);
   for (const { start, end, cue } of segments) {
     const text = data.texts[cue];
-    if (text) track.addCue(new VTTCue(player.origin + start, player.origin + end, text));
+    // Chromium still shows a cue at the very time that it ends, which is where a seek lands.
+    if (text) track.addCue(new VTTCue(player.origin + start, player.origin + end - 0.001, text));
   }
 }
 
