@@ -198,16 +198,18 @@ class Watcher:
 
 def caption_pictures(model: Model, scenes: Sequence[Scene]) -> list[Caption]:
     """From each scene's picture and time, and nothing else."""
+    from surgscribe.encoders.hardware import one_thread_each
+
     watcher = Watcher(model)
     assert model.perception
-    views = model.perception.backbone.see_scenes(scenes)
-    pairs = zip(scenes, views, strict=True)
+    pairs = zip(scenes, model.perception.backbone.see_scenes(scenes), strict=True)
     if watcher.needs_images:
         by_still = {Still.of(scene): view for scene, view in pairs}
         made = read_stills(by_still, lambda s, image: (s, watcher.glimpse(by_still[s], image)), 1)
         glimpses = list(map(dict(made).__getitem__, map(Still.of, scenes)))
     else:
-        glimpses = [watcher.glimpse(view, None) for _, view in pairs]
+        with one_thread_each():
+            glimpses = [watcher.glimpse(view, None) for _, view in pairs]
     captions = []
     for _, group in groupby(zip(scenes, glimpses, strict=True), lambda pair: pair[0].sequence):
         frames = (Glimpsed(scene.id, scene.time, glimpse) for scene, glimpse in group)

@@ -23,7 +23,8 @@ def choose_device(name: str | None = None) -> torch.device:
 def one_thread_each() -> Iterator[int]:
     """Yield the number of PyTorch's threads, for the caller to run that many jobs side by side.
 
-    For a small model that is faster, and its results no longer depend on the number of cores.
+    For a small model that is faster, as NumPy's and PyTorch's idle threads no longer spin against
+    each other, and its results no longer depend on the number of cores.
     """
     threads = torch.get_num_threads()
     torch.set_num_threads(1)

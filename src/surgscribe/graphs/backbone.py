@@ -17,10 +17,11 @@ from surgscribe.encoders import ImageEncoder, load_encoder
 from surgscribe.encoders.cache import Store, Vectors
 from surgscribe.encoders.pretrained import PretrainedEncoder
 from surgscribe.encoders.stills import Still, content_keys, read_stills
+from surgscribe.video.pipeline import map_ahead
 
 DEFAULT_BACKBONE = "facebook/dinov2-small"
 SIZE = (336, 196)
-_BATCH = 8
+_BATCH = 4
 
 
 class View(NamedTuple):
@@ -65,17 +66,29 @@ class Backbone:
         for batch in batches(keys, _BATCH):
             found = store.read(keys[still] for still in batch)
             missing += [still for still in batch if keys[still] not in found]
-        pictures = read_stills(missing, lambda s, image: (keys[s], self.shrink(image)), 2 * _BATCH)
-        with progress_bar("Embedding frames", len(missing)) as advance:
-            for named in batches(pictures, _BATCH):
-                names, images = zip(*named, strict=True)
-                store.write(dict(zip(names, map(_packed, self.see(images)), strict=True)))
-                advance(len(names))
-        for batch in batches(stills, _BATCH):
-            found = store.read(keys[still] for still in batch)
-            if len(found) < len({keys[still] for still in batch}):
-                raise SurgscribeError(f"{store.path} was emptied while in use. Run this again.")
-            yield from (_unpacked(found[keys[still]]) for still in batch)
+        if missing:
+            self._fill(store, {still: keys[still] for still in missing})
+        return _stored_views(store, [keys[still] for still in stills])
+
+    def _fill(self, store: Store, keys: dict[Still, str]) -> None:
+        from surgscribe.encoders.hardware import one_thread_each
+
+        def seen(named: list[tuple[str, Image.Image]]) -> dict[str, bytes]:
+            names, images = zip(*named, strict=True)
+            return dict(zip(names, map(_packed, self.see(images)), strict=True))
+
+        pictures = read_stills(keys, lambda s, image: (keys[s], self.shrink(image)), 2 * _BATCH)
+        with progress_bar("Embedding frames", len(keys)) as advance, one_thread_each() as lanes:
+            for entries in map_ahead(seen, batches(pictures, _BATCH), lanes):
+                store.write(entries)
+                advance(len(entries))
+
+
+def _stored_views(store: Store, keys: list[str]) -> Iterator[View]:
+    for batch in batches(keys, _BATCH):
+        if len(found := store.read(batch)) < len(set(batch)):
+            raise SurgscribeError(f"{store.path} was emptied while in use. Run this again.")
+        yield from (_unpacked(found[key]) for key in batch)
 
 
 def _packed(view: View) -> bytes:

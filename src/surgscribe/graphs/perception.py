@@ -16,7 +16,7 @@ from surgscribe.core.logistic import Linear, LogisticProblem, probabilities
 from surgscribe.core.scene import WHOLE_FRAME, Box, Scene
 from surgscribe.encoders.cache import Vectors, digest_files
 from surgscribe.encoders.familiarity import Familiarity
-from surgscribe.encoders.hardware import choose_device
+from surgscribe.encoders.hardware import choose_device, one_thread_each
 from surgscribe.encoders.stills import Still, read_stills
 from surgscribe.graphs.backbone import Backbone, View
 from surgscribe.graphs.candidates import Candidates
@@ -135,11 +135,13 @@ class Perception:
         phases = self.card.phases
         labelled = [view for scene, view in zip(scenes, views, strict=True) if scene.phase]
         labels = np.array([phases.index(scene.phase) for scene in scenes if scene.phase])
+        with one_thread_each():
+            presence = [self.detect(view).presence for view in labelled]
         by_look, by_instrument = (
             LogisticProblem(np.array(rows), labels, len(phases)).fit(c, balanced=True)
             for rows, c in (
                 ([view.pooled for view in labelled], _PHASE_BY_LOOK_C),
-                ([self.detect(view).presence for view in labelled], _PHASE_BY_INSTRUMENT_C),
+                (presence, _PHASE_BY_INSTRUMENT_C),
             )
         )
         weights = np.vstack([by_look.weights, by_instrument.weights])
