@@ -55,6 +55,12 @@ def training_precision(settings: NeuralSettings, device: torch.device) -> torch.
     return torch.autocast(device.type, torch.bfloat16, is_fast or settings.precision == "bfloat16")
 
 
+def _limit_kernel_caches() -> None:
+    """Packed batches seldom share a shape, so oneDNN would keep 800 MB of bfloat16 kernels."""
+    for name in ("LRU_CACHE_CAPACITY", "ONEDNN_PRIMITIVE_CACHE_CAPACITY"):
+        os.environ.setdefault(name, "128")
+
+
 class Trainer:
     """Each epoch draws its randomness from the seed and its own number. A checkpoint therefore
     needs only weights and optimiser state, and a resumed run equals an unbroken one."""
@@ -82,6 +88,7 @@ class Trainer:
             for is_decoder in (True, False)
         ]
         self._optimizer = torch.optim.AdamW(groups, weight_decay=settings.weight_decay, fused=True)
+        _limit_kernel_caches()
         captioner.prepare()
         self._resume()
         captioner.weights_changed()
