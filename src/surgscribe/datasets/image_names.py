@@ -3,10 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import PurePosixPath
-from typing import NamedTuple
-
-import numpy as np
+from statistics import median_low
+from typing import NamedTuple, TypeVar
 
 from surgscribe.core.names import composed, natural_order
 from surgscribe.video.sources import VIDEO_SUFFIXES
@@ -25,6 +25,7 @@ PLAIN_FOLDERS = frozenset(
 MISCOUNT = 2
 """Frames by which two decoders may differ about a video's length."""
 
+_Number = TypeVar("_Number", int, float)
 _ROBOFLOW = re.compile(r"(_[a-z]{3,4})?\.rf\.[0-9a-z]+$", re.IGNORECASE)
 _UPLOAD = re.compile(r"[0-9a-f]{8}(-|__)(?=.)")
 _VIDEO_ENDING = "|".join(suffix[1:] for suffix in sorted(VIDEO_SUFFIXES) if suffix != ".264")
@@ -82,10 +83,11 @@ def place_images(names: Sequence[str]) -> list[Place]:
     return [places[at] for at in range(len(names))]
 
 
-def usual_step(frames: Sequence[int]) -> int:
-    if isinstance(frames, range):
-        return frames.step
-    return int(np.quantile(np.diff(frames), 0.5, method="lower")) if len(frames) > 1 else 1
+def usual_step(places: Sequence[_Number]) -> _Number:
+    """The median gap between rising frame numbers or times."""
+    if isinstance(places, range):
+        return places.step
+    return median_low(b - a for a, b in pairwise(places)) if len(places) > 1 else 1
 
 
 def _folder(name: str) -> str:

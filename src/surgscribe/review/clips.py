@@ -50,10 +50,8 @@ def cut_clips(
 def _plan(
     hit: Hit, padding: float, footage: Footage, stretches: Sequence[Stretch], duration: float
 ) -> tuple[Footage, list[Shot], float]:
-    start, end = (
-        max(hit.start - padding, float(footage.starts[0])),
-        min(hit.end + padding, duration),
-    )
+    start = max(hit.start - padding, float(footage.starts[0]))
+    end = min(hit.end + padding, duration)
     shots = shots_between(footage, stretches, start, end)
     if all(shot.frame is None for shot in shots):
         raise SurgscribeError(

@@ -11,6 +11,7 @@ from PIL import Image
 
 from surgscribe.core.cache import fingerprint
 from surgscribe.core.errors import SurgscribeError, name_some
+from surgscribe.datasets.image_names import usual_step
 from surgscribe.encoders.cache import digest_files
 from surgscribe.review.blanking import digest_of
 from surgscribe.video.decoding import Video
@@ -79,8 +80,7 @@ class Sampling:
             self._paths, self.times = [recording.paths[at] for at in kept], every[kept]
             self.labels = [path.stem for path in self._paths]
             if len(every) > 1:
-                usual = float(np.quantile(np.diff(every), 0.5, method="lower"))
-                self.step = max(self.step, min(usual, _LONGEST_STEP))
+                self.step = max(self.step, min(usual_step(every.tolist()), _LONGEST_STEP))
             self.duration = float(self.times[-1]) + self.step
 
     def read(self, start: int) -> Iterator[Sample]:

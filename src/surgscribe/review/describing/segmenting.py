@@ -101,17 +101,16 @@ def instrument_spans(moments: Sequence[Moment], segments: Iterable[Segment]) -> 
     seen: dict[str, dict[int, float]] = defaultdict(dict)
     times = [_round(moment.time) for moment in moments]
     for segment in segments:
-        inside = range(bisect_left(times, segment.start), bisect_left(times, segment.end))
+        inside = moments[bisect_left(times, segment.start) : bisect_left(times, segment.end)]
         for fact in segment.triplets:
-            seen[fact.instrument] |= dict.fromkeys(inside, fact.confidence)
-    for place, moment in enumerate(moments):
+            seen[fact.instrument] |= {moment.number: fact.confidence for moment in inside}
+    for moment in moments:
         for name, confidence in moment.in_view:
-            seen[name][place] = confidence
-    place_of = {moment.number: place for place, moment in enumerate(moments)}
+            seen[name][moment.number] = confidence
     spans = (
-        _span(name, stretch, (sure[place_of[moment.number]] for moment in stretch))
+        _span(name, stretch, (sure[moment.number] for moment in stretch))
         for name, sure in seen.items()
-        for stretch in _stretches([moments[place] for place in sorted(sure)], lambda _: None)
+        for stretch in _stretches([m for m in moments if m.number in sure], lambda _: None)
     )
     return tuple(sorted(spans, key=lambda span: (span.start, span.name)))
 
