@@ -61,8 +61,8 @@ def average_precision(found, name, column):
         for box, score, chances, _ in zip(*candidates, strict=True)
     ]
     for _, frame, box in sorted(ranked, reverse=True):
-        best = max(truth[frame], key=box.overlap, default=None)
-        hits.append(bool(best and box.overlap(best) >= 0.5))
+        best = max(truth[frame], key=box.iou, default=None)
+        hits.append(bool(best and box.iou(best) >= 0.5))
         if hits[-1]:
             truth[frame].remove(best)
     precision = np.cumsum(hits) / np.arange(1, len(hits) + 1)

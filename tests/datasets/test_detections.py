@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import pytest
 from PIL import Image
 
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.scene import Box, Detection
+from surgscribe.core.scene import Box, Instrument
 from surgscribe.core.workers import run_jobs
 from surgscribe.datasets.detections import read_detections
 from surgscribe.video.sources import ImageSequence, VideoFile
@@ -11,7 +13,7 @@ from tests.video.clips import HEIGHT, WIDTH, write_video
 
 CLASSES = ["grasper", "hook"]
 LINE = "1 0.25 0.25 0.5 0.5 0.75"
-HOOK = Detection("hook", Box(0, 0, 0.5, 0.5), 0.75)
+HOOK = Instrument("hook", Box(0, 0, 0.5, 0.5), confidence=0.75)
 SHAPE = ("hook", (0, 0, 48, 32), {})
 
 
@@ -94,7 +96,7 @@ def test_a_last_1_is_a_track_only_where_every_line_has_one(tmp_path, images):
     write(tmp_path, {"000000.txt": f"{outline} 1", "000001.txt": f"{outline} 2"})
     assert read_detections(tmp_path, images, [0, 1], CLASSES) == [[HOOK], [HOOK]]
     write(tmp_path, {"000001.txt": f"{outline} 0.5"})
-    at_the_edge = Detection("hook", Box(0, 0, 0.75, 1), 1)
+    at_the_edge = Instrument("hook", Box(0, 0, 0.75, 1))
     assert read_detections(tmp_path, images, [0], CLASSES) == [[at_the_edge]]
 
 
@@ -113,7 +115,7 @@ def test_a_last_1_is_a_track_only_where_every_line_has_one(tmp_path, images):
 )
 def test_a_line_may_be_written_in_any_of_the_usual_ways(tmp_path, images, text, score):
     found = read_detections(write(tmp_path, {"000000.txt": text}), images, [0], CLASSES)
-    assert found == [[HOOK._replace(score=score)]]
+    assert found == [[replace(HOOK, confidence=score)]]
 
 
 @pytest.mark.parametrize(
@@ -143,7 +145,7 @@ def test_a_bad_line_is_refused_by_name(tmp_path, images, text, cause):
 def test_names_beside_the_files_come_before_the_callers(tmp_path, images, names):
     write(tmp_path, {"labels/000000.txt": LINE} | names)
     for path in (tmp_path, tmp_path / "labels"):
-        assert read_detections(path, images, [0], CLASSES) == [[HOOK._replace(name="L Hook")]]
+        assert read_detections(path, images, [0], CLASSES) == [[replace(HOOK, name="L Hook")]]
 
 
 def test_a_bare_list_takes_its_images_and_classes_from_the_truth_beside_it(tmp_path, images):
@@ -162,7 +164,7 @@ def test_a_prefix_that_all_recordings_share_does_not_name_one(tmp_path):
 
 def test_the_truth_is_never_taken_for_results_that_are_empty(tmp_path, images):
     write_json(tmp_path / "instances.json", coco({"000000.png": [SHAPE]}))
-    assert read_detections(tmp_path, images, [0], []) == [[HOOK._replace(score=1)]]
+    assert read_detections(tmp_path, images, [0], []) == [[replace(HOOK, confidence=1)]]
     with pytest.raises(SurgscribeError, match="holds no detections"):
         read_detections(write(tmp_path, {"results.json": "[]"}), images, [0], [])
 
@@ -173,7 +175,7 @@ def test_a_whole_document_is_scaled_by_its_own_sizes(tmp_path, video, caplog):
     for image, frame in zip(document["images"], (24, 50), strict=True):
         image |= {"video_id": 1, "frame_id": frame}
     found = read_detections(write_json(tmp_path / "a.json", document), video, [1, 2, 3], [])
-    assert found == [[Detection("hook", Box(0, 0, 0.25, 0.25))], [], []]
+    assert found == [[Instrument("hook", Box(0, 0, 0.25, 0.25))], [], []]
     assert "no picture for 1 of the 3 moments" in caplog.text
 
 

@@ -10,7 +10,8 @@ import pytest
 
 from surgscribe.core.cache import cache_folder, fingerprint
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.encoders import cache, embed_windows
+from surgscribe.core.store import Store, digest_files
+from surgscribe.encoders import embed_windows
 from tests.encoders.toys import MeanColour, coloured
 
 COLOURS = [[n, 2 * n, 7] for n in range(100)]
@@ -64,7 +65,7 @@ def test_two_processes_fill_one_cache(recording):
 
 def test_damaged_entries_are_encoded_again(recording):
     encoded_now(recording)
-    with closing(sqlite3.connect(cache.Store(fingerprint("mean-colour")).path)) as file, file:
+    with closing(sqlite3.connect(Store(fingerprint("mean-colour")).path)) as file, file:
         for row, value in enumerate([bytes(12), b"short", None, "text"], start=1):
             file.execute("UPDATE entries SET value = ? WHERE rowid = ?", (value, row))
     assert encoded_now(recording) == 4
@@ -91,7 +92,7 @@ def test_a_damaged_file_is_filled_again(recording, harm, caplog):
 
 
 def test_a_header_that_forbids_writing_is_damage():
-    store = cache.Store("header")
+    store = Store("header")
     store.write({"old": b"1"})
     data = store.path.read_bytes()
     store.path.write_bytes(data[:18] + b"\x09" + data[19:])
@@ -100,16 +101,16 @@ def test_a_header_that_forbids_writing_is_damage():
 
 
 def test_a_file_is_hashed_again_only_after_a_change(tmp_path, monkeypatch):
-    monkeypatch.setattr(cache, "_SETTLED_NS", -(10**10))
+    monkeypatch.setattr("surgscribe.core.store._SETTLED_NS", -(10**10))
     (path := tmp_path / "a").write_bytes(b"one")
-    first, before = cache.digest_files([path]), path.stat()
+    first, before = digest_files([path]), path.stat()
     with monkeypatch.context() as patch:
-        patch.setattr(cache, "_digest", None)
-        assert cache.digest_files([path]) == first
+        patch.setattr("surgscribe.core.store._digest", None)
+        assert digest_files([path]) == first
     while path.stat().st_ctime_ns == before.st_ctime_ns:
         path.write_bytes(b"two")
         os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert cache.digest_files([path]) != first
+    assert digest_files([path]) != first
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.store import Store
 from surgscribe.encoders import embed_windows, load_encoder, register_encoder, registry
-from surgscribe.encoders.cache import Store
 from surgscribe.video.sources import VideoFile
 from tests.encoders.toys import FrameNumber, MeanColour, coloured
 from tests.video.clips import write_video

@@ -6,8 +6,8 @@ import shutil
 import numpy as np
 from safetensors.numpy import save_file
 
-from surgscribe.core.scene import WHOLE_FRAME
-from surgscribe.core.timeline import Fact, Origin, Segment, Sighting, Timeline
+from surgscribe.core.scene import WHOLE_FRAME, Claim, Instrument
+from surgscribe.core.timeline import Origin, Segment, Timeline
 from surgscribe.core.vocabulary import ROLES, load_vocabulary
 
 
@@ -17,13 +17,13 @@ def phrases_of(vocabulary):
 
 def fact(text):
     instrument, action, target, confidence = text.split()
-    return Fact(instrument=instrument, action=action, target=target, confidence=confidence)
+    return Claim(instrument=instrument, action=action, target=target, confidence=confidence)
 
 
 def segment(*stated, maybe=(), idle=(), **fields):
     """Facts are written as "hook dissect gallbladder 0.9"."""
     sightings = [
-        Sighting(instrument=name, box=WHOLE_FRAME, active=False, confidence=0.99, track=0)
+        Instrument(name=name, box=WHOLE_FRAME, active=False, confidence=0.99, track=0)
         for name in idle
     ]
     triplets = [fact(text) for text in stated]

@@ -10,7 +10,8 @@ import pytest
 from PIL import Image
 
 from surgscribe import SurgscribeError
-from surgscribe.core.timeline import Origin, Precedent, Segment
+from surgscribe.core.scene import Evidence
+from surgscribe.core.timeline import Origin, Segment
 from surgscribe.review.report import pictures, render_report
 from tests.review import timelines
 
@@ -57,7 +58,7 @@ def test_it_holds_no_source_key_or_picture_metadata():
 
 def test_evidence_names_no_training_video():
     ids = ["home/ward/Roe_Ann/000016", "Poe_Tim/Poe_Tim_3", "home/ward/Roe_Ann/000017"]
-    evidence = [Precedent(id=name, caption="A hook", similarity=1) for name in ids]
+    evidence = [Evidence(id=name, caption="A hook", similarity=1) for name in ids]
     segment = Segment(start=0, end=1, caption="A hook", evidence=evidence)
     page = render_report(timelines.timeline([segment]), {})
     assert not re.search("Roe_Ann|Poe_Tim|home/ward", page)

@@ -6,8 +6,8 @@ from itertools import groupby
 
 from PIL import Image
 
-from surgscribe.core.scene import Box, Triplet
-from surgscribe.core.timeline import Fact, Origin, Precedent, Segment, Sighting, Span, Timeline
+from surgscribe.core.scene import Box, Claim, Evidence, Instrument, Triplet
+from surgscribe.core.timeline import Origin, Segment, Span, Timeline
 from surgscribe.core.vocabulary import ROLES, load_vocabulary
 
 VOCABULARY = load_vocabulary("cholect50")
@@ -44,10 +44,12 @@ def segment(start, end, *triplets, phase=None, caption=None):
         confidence=0.8,
         key_frame=(start + end) / 2,
         phase=phase,
-        triplets=[Fact(**triplet._asdict(), confidence=0.8) for triplet in triplets],
+        triplets=[Claim(**triplet._asdict(), confidence=0.8) for triplet in triplets],
         instruments=[
-            Sighting(
-                **triplet._asdict(),
+            Instrument(
+                name=triplet.instrument,
+                action=triplet.action,
+                target=triplet.target,
                 box=Box(0.1 + 0.3 * place, 0.2, 0.3 + 0.3 * place, 0.7),
                 active=True,
                 confidence=0.9,
@@ -56,7 +58,7 @@ def segment(start, end, *triplets, phase=None, caption=None):
             for place, triplet in enumerate(triplets)
         ],
         evidence=[
-            Precedent(id=f"case_1/{place}", caption=caption, similarity=0.7, supports=triplet)
+            Evidence(id=f"case_1/{place}", caption=caption, similarity=0.7, supports=triplet)
             for place, triplet in enumerate(triplets)
         ],
     )
@@ -88,7 +90,7 @@ def timeline(segments, kind="captioner", **changes):
 
 def short(**changes):
     """Twelve seconds, with a blank stretch, an idle one and a gap from 9 to 10."""
-    doubt = Fact(**CUT._asdict(), confidence=0.25)
+    doubt = Claim(**CUT._asdict(), confidence=0.25)
     clipping = segment(4, 6, RETRACT, CLIP, phase="clipping_and_cutting")
     return timeline(
         [

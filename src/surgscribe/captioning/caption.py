@@ -1,38 +1,10 @@
 """What a captioner says about one scene."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from surgscribe.core.parser import TripletParser
-from surgscribe.core.scene import Triplet
-
-
-class Claim(NamedTuple):
-    """A triplet that a caption states."""
-
-    instrument: str
-    action: str
-    target: str
-    confidence: float
-
-
-class Evidence(NamedTuple):
-    """A training scene that the caption draws on."""
-
-    id: str
-    caption: str
-    similarity: float
-    supports: Triplet | None = None
-    """The claim that it backs, where the captioner can tell."""
-
-    def to_dict(self) -> dict[str, Any]:
-        record = {"id": self.id, "caption": self.caption, "similarity": self.similarity}
-        return record | ({"supports": self.supports._asdict()} if self.supports else {})
-
-    @classmethod
-    def from_dict(cls, record: dict[str, Any]) -> Self:
-        supports = Triplet(**record["supports"]) if "supports" in record else None
-        return cls(record["id"], record["caption"], record["similarity"], supports)
+from surgscribe.core.scene import Claim, Evidence, Triplet
 
 
 @dataclass(frozen=True)

@@ -149,7 +149,7 @@ class Corpus:
                     "id": example.graph.id,
                     "sequence": example.graph.sequence,
                     "time": example.graph.time,
-                    "instruments": [asdict(tool) for tool in example.instruments],
+                    "instruments": [tool.labels() for tool in example.instruments],
                     "caption": numbers[example.reference],
                 }
                 for example in self.examples

@@ -7,12 +7,12 @@ from typing import Literal
 
 import numpy as np
 
-from surgscribe.captioning.caption import Caption, Claim, Evidence
+from surgscribe.captioning.caption import Caption
 from surgscribe.captioning.captioner import Captioner, Settings, Weights
 from surgscribe.captioning.corpus import Corpus, Example, Reference
 from surgscribe.captioning.instrument_classes import InstrumentClassifier
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.scene import UNSPECIFIED, Instrument, Triplet
+from surgscribe.core.scene import UNSPECIFIED, Claim, Evidence, Instrument, Triplet
 from surgscribe.graphs import Graph
 
 

@@ -14,7 +14,7 @@ from PIL import Image
 from surgscribe.captioning.caption import Caption
 from surgscribe.captioning.model import Model
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.scene import WHOLE_FRAME, Box, Detection, Instrument, Scene
+from surgscribe.core.scene import WHOLE_FRAME, Box, Instrument, Scene
 from surgscribe.core.streams import in_blocks, runs
 from surgscribe.core.vocabulary import NOTHING_ACTIVE
 from surgscribe.encoders import ImageEncoder
@@ -101,7 +101,7 @@ class Watcher:
             self._most_of_class |= Counter(tool.name for tool in example.instruments)
 
     def glimpse(
-        self, view: View, image: Image.Image | None, given: Sequence[Detection] = ()
+        self, view: View, image: Image.Image | None, given: Sequence[Instrument] = ()
     ) -> Glimpse:
         """Only a model that embeds crops needs the `image`."""
         perception, recipe = self._model.perception, self._model.card.recipe
@@ -142,13 +142,13 @@ class Watcher:
     def _crop_encoder(self) -> ImageEncoder:
         return load_crop_encoder(str(self._model.card.recipe.encoder), self._model.device)
 
-    def _adopt(self, view: View, given: Sequence[Detection]) -> Candidates:
-        boxes = [detection.box.clipped() for detection in given]
+    def _adopt(self, view: View, given: Sequence[Instrument]) -> Candidates:
+        boxes = [detection.box.clipped() for detection in given if detection.box]
         names = [self.vocabulary.resolve("instruments", d.name, "A detection") for d in given]
         perception = self._model.perception
         return Candidates(
             np.array(boxes, np.float32).reshape(-1, 4),
-            np.array([detection.score for detection in given], np.float32),
+            np.array([detection.confidence for detection in given], np.float32),
             np.eye(len(self._classes), dtype=np.float32)[list(map(self._classes.index, names))],
             perception.judge(view, boxes).active if perception else np.ones(len(boxes), np.float32),
         )

@@ -1,12 +1,12 @@
-"""An annotated frame: one tissue, its instruments, and what they do."""
+"""A frame's instruments, what they do, and its phase: as people label it or a model predicts it."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 UNSPECIFIED = "unspecified"
-"""The target of a statement that names none."""
+"""The action or target of a statement that names none."""
 
 
 class Triplet(NamedTuple):
@@ -18,6 +18,38 @@ class Triplet(NamedTuple):
 
 
 Facts = frozenset[Triplet]
+
+
+class Claim(NamedTuple):
+    """A triplet and the chance that it holds. A statement leaves the unsure parts unspecified."""
+
+    instrument: str
+    action: str
+    target: str
+    confidence: float
+
+    @property
+    def triplet(self) -> Triplet:
+        return Triplet(self.instrument, self.action, self.target)
+
+
+class Evidence(NamedTuple):
+    """A training scene that a caption draws on."""
+
+    id: str
+    caption: str
+    similarity: float
+    supports: Triplet | None = None
+    """The claim that it backs, where the captioner can tell."""
+
+    def to_dict(self) -> dict[str, Any]:
+        record = {"id": self.id, "caption": self.caption, "similarity": self.similarity}
+        return record | ({"supports": self.supports._asdict()} if self.supports else {})
+
+    @classmethod
+    def from_dict(cls, record: dict[str, Any]) -> Self:
+        supports = Triplet(**record["supports"]) if "supports" in record else None
+        return cls(record["id"], record["caption"], record["similarity"], supports)
 
 
 class Box(NamedTuple):
@@ -45,8 +77,7 @@ class Box(NamedTuple):
         down = min(self.bottom, other.bottom) - max(self.top, other.top)
         return max(across, 0.0) * max(down, 0.0)
 
-    def overlap(self, other: "Box") -> float:
-        """Intersection over union."""
+    def iou(self, other: "Box") -> float:
         shared = self.shared_area(other)
         return shared / max(self.area + other.area - shared, 1e-9)
 
@@ -84,6 +115,42 @@ class Instrument:
     active: bool = False
     action: str | None = None
     target: str | None = None
+    confidence: float = 1.0
+    """That it is there."""
+    track: int | None = None
+    """Stays the same from frame to frame while a model follows it."""
+
+    @property
+    def instrument(self) -> str:
+        """Its name, as a triplet calls it."""
+        return self.name
+
+    def labels(self) -> dict[str, Any]:
+        """What a person could say of it, for JSON."""
+        return {key: getattr(self, key) for key in ("name", "box", "active", "action", "target")}
+
+    def to_dict(self) -> dict[str, Any]:
+        keys = ("instrument", "box", "active", "confidence", "track", "action", "target")
+        return {key: getattr(self, key) for key in keys}
+
+
+class Labelled(NamedTuple):
+    """Which parts a scene speaks of. What is missing from any other is unknown, not absent.
+
+    A box, a target or a phase that is None is always unknown.
+    """
+
+    instruments: bool = True
+    """Whether it lists every instrument in view, but for those of `unknown_classes`."""
+    actions: bool = True
+    """Whether an instrument that is not active is known to be idle."""
+    caption: bool = True
+    """Whether a person wrote its caption, if it has one. Else it is worded from the triplets."""
+    unknown_classes: frozenset[str] = frozenset()
+    """Instruments that the scene's own data set never labels, though another in the mix does."""
+
+
+FULLY_LABELLED = Labelled()
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,20 +168,16 @@ class Scene:
     features: Path | None = None
     """A released feature file: `*_node_features.npy` or HDF5."""
     video: Path | None = None
-    """Stands in for an image: the picture is this file's frame at `time`."""
+    """Stands in for an image: the picture is this file's frame at `time - video_start`."""
     phase: str | None = None
+    video_start: float = 0.0
+    """When `video` starts, in a sequence that was recorded in several files."""
+    labelled: Labelled = FULLY_LABELLED
+    origin: Literal["person", "model"] = "person"
 
     @property
     def has_picture(self) -> bool:
         return bool(self.image or self.video)
-
-
-class Detection(NamedTuple):
-    """An instrument as a detector reports it."""
-
-    name: str
-    box: Box
-    score: float = 1.0
 
 
 def facts_of(instruments: Iterable[Instrument]) -> list[Triplet]:

@@ -5,54 +5,39 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import quote, unquote
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
 from surgscribe.core.file_names import TIMELINE_FILE
 from surgscribe.core.reading import read_document
-from surgscribe.core.scene import UNSPECIFIED, Box, Triplet
+from surgscribe.core.scene import UNSPECIFIED, Claim, Evidence, Instrument
 from surgscribe.core.version import __version__
 
 Status = Literal["described", "blank", "unfamiliar"]
 """`blank` is black or censored. `unfamiliar` is unlike anything in training."""
 
 
+def _with_name(tool: object) -> object:
+    """In files, an instrument's name has the key that it has in a triplet."""
+    if isinstance(tool, dict):
+        return {"name" if key == "instrument" else key: value for key, value in tool.items()}
+    return tool
+
+
+# Left to itself, pydantic would write a named tuple as a list.
+_Claim = Annotated[Claim, PlainSerializer(Claim._asdict)]
+_Evidence = Annotated[Evidence, PlainSerializer(Evidence._asdict)]
+_Instrument = Annotated[
+    Instrument,
+    PlainSerializer(Instrument.to_dict),
+    BeforeValidator(_with_name),
+]
+
+
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-class Fact(Record):
-    instrument: str
-    action: str
-    target: str
-    confidence: float
-
-    @property
-    def triplet(self) -> Triplet:
-        return Triplet(self.instrument, self.action, self.target)
-
-
-class Sighting(Record):
-    """An instrument in one frame."""
-
-    instrument: str
-    box: Box
-    active: bool
-    confidence: float
-    track: int
-    action: str | None = None
-    target: str | None = None
-
-
-class Precedent(Record):
-    """A training scene that a caption draws on."""
-
-    id: str
-    caption: str
-    similarity: float
-    supports: Triplet | None = None
 
 
 class Span(Record):
@@ -75,11 +60,11 @@ class Segment(Record):
     key_frame: float | None = None
     """The time of the frame that shows it best."""
     phase: str | None = None
-    triplets: tuple[Fact, ...] = ()
-    alternatives: tuple[Fact, ...] = ()
+    triplets: tuple[_Claim, ...] = ()
+    alternatives: tuple[_Claim, ...] = ()
     """Triplets that the caption does not state, but that have some chance."""
-    instruments: tuple[Sighting, ...] = ()
-    evidence: tuple[Precedent, ...] = ()
+    instruments: tuple[_Instrument, ...] = ()
+    evidence: tuple[_Evidence, ...] = ()
     """Both of the key frame."""
 
     @property
@@ -129,6 +114,8 @@ class Timeline(Record):
     digest: str = ""
     """Of the files that were looked at, so that clips are never cut from other footage."""
     duration: float
+    parts: tuple[float, ...] = ()
+    """Where it was joined from several files: when each starts."""
     fps: float
     origin: Origin
     phrases: dict[str, dict[str, list[str]]] = Field(default_factory=dict)

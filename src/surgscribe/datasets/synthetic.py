@@ -7,7 +7,6 @@ what it does: that also depends on where it is, so a captioner has to read the b
 import json
 import random
 from collections.abc import Iterator
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -56,7 +55,7 @@ def write_procedure(
                     "id": f"{name}/{second:04d}",
                     "time": second,
                     "split": "test" if case == cases else "train",
-                    "instruments": [asdict(tool) for tool in tools],
+                    "instruments": [tool.labels() for tool in tools],
                     "caption": vocabulary.word(facts_of(tools)),
                     **({"video": f"{name}.mp4", "phase": phase} if filmed else {}),
                 }

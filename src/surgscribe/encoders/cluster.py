@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from surgscribe.core.cache import cache_root
 from surgscribe.core.errors import SurgscribeError, name_some
+from surgscribe.core.store import Store
 from surgscribe.core.workers import ask_workers
 from surgscribe.encoders.base import Encoder
-from surgscribe.encoders.cache import Store
 from surgscribe.encoders.registry import from_anywhere, load_encoder
 
 logger = logging.getLogger(__name__)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image
 
+from surgscribe.core.store import Store, digest_files
 from surgscribe.encoders.base import Pixels
-from surgscribe.encoders.cache import Store, digest_files
 from surgscribe.video.images import open_image
 from surgscribe.video.pipeline import map_ahead
 from surgscribe.video.sources import ImageSequence, Recording, VideoFile

@@ -9,8 +9,9 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
 from surgscribe.core.cache import fingerprint
+from surgscribe.core.store import Store
 from surgscribe.encoders.base import unit_length
-from surgscribe.encoders.cache import Store, Vectors
+from surgscribe.encoders.cache import Vectors
 
 LEAST_COSINE = 0.9995
 """On the trial pictures. It leaves as much again to spare before the promised 0.999."""

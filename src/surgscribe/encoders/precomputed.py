@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from surgscribe.core.cache import fingerprint
 from surgscribe.core.errors import SurgscribeError, name_some, suggest
 from surgscribe.core.names import folded
+from surgscribe.core.store import digest_files
 from surgscribe.datasets.files import files_below
 from surgscribe.encoders.base import Encoder, stack
-from surgscribe.encoders.cache import Vectors, digest_files
+from surgscribe.encoders.cache import Vectors
 from surgscribe.video.windows import FrameTimes
 
 TEXTS = "texts"

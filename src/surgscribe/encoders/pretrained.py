@@ -12,8 +12,9 @@ from PIL import Image
 
 from surgscribe.core.cache import fingerprint
 from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.store import digest_files
 from surgscribe.encoders.base import ImageEncoder, Patches, Pixels
-from surgscribe.encoders.cache import Vectors, digest_files
+from surgscribe.encoders.cache import Vectors
 from surgscribe.encoders.hub import (
     PROCESSOR_FILES,
     TOKENIZER_FILES,

@@ -9,7 +9,7 @@ from PIL import Image
 
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.scene import Scene
-from surgscribe.encoders.cache import digest_files
+from surgscribe.core.store import digest_files
 from surgscribe.video.images import open_image
 from surgscribe.video.pipeline import map_ahead
 

@@ -21,8 +21,9 @@ from tokenizers.implementations.bert_wordpiece import BertWordPieceTokenizer
 
 from surgscribe.core.cache import fingerprint
 from surgscribe.core.errors import SurgscribeError, name_some
+from surgscribe.core.store import digest_files
 from surgscribe.encoders.base import Pixels, WindowEncoder
-from surgscribe.encoders.cache import Vectors, digest_files
+from surgscribe.encoders.cache import Vectors
 from surgscribe.encoders.hardware import choose_device
 from surgscribe.encoders.hub import hub_file
 from surgscribe.encoders.kernels import Kernels

@@ -12,9 +12,10 @@ from surgscribe.core.cache import fingerprint
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.progress import progress_bar
 from surgscribe.core.scene import Scene
+from surgscribe.core.store import Store
 from surgscribe.core.streams import batches
 from surgscribe.encoders import ImageEncoder, load_encoder
-from surgscribe.encoders.cache import Store, Vectors
+from surgscribe.encoders.cache import Vectors
 from surgscribe.encoders.pretrained import PretrainedEncoder
 from surgscribe.encoders.stills import Still, content_keys, read_stills
 from surgscribe.video.pipeline import map_ahead

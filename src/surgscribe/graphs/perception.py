@@ -14,7 +14,8 @@ from PIL import Image
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.logistic import Linear, LogisticProblem, probabilities
 from surgscribe.core.scene import WHOLE_FRAME, Box, Scene
-from surgscribe.encoders.cache import Vectors, digest_files
+from surgscribe.core.store import digest_files
+from surgscribe.encoders.cache import Vectors
 from surgscribe.encoders.familiarity import Familiarity
 from surgscribe.encoders.hardware import choose_device, one_thread_each
 from surgscribe.encoders.stills import Still, read_stills

@@ -15,8 +15,8 @@ from surgscribe.core.cache import fingerprint
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.file_names import FRAMES_FILE
 from surgscribe.core.reading import read_json_lines
+from surgscribe.core.store import digest_files
 from surgscribe.core.timeline import Timeline
-from surgscribe.encoders.cache import digest_files
 from surgscribe.video.decoding import Video
 from surgscribe.video.images import open_image
 from surgscribe.video.sources import ImageSequence

@@ -8,7 +8,6 @@ import torch
 from pydantic import PositiveFloat
 from torch import Tensor, nn
 
-from surgscribe.captioning.caption import Evidence
 from surgscribe.captioning.neighbours import Neighbours
 from surgscribe.captioning.neural.captioner import Network, NeuralCaptioner
 from surgscribe.captioning.neural.decoder import Decoder, Memory
@@ -16,6 +15,7 @@ from surgscribe.captioning.neural.graph_batch import GraphBatch
 from surgscribe.captioning.neural.layers import Attention, Dropout, Encoder, EncoderLayer
 from surgscribe.captioning.neural.packing import Packing, take
 from surgscribe.captioning.neural.settings import NeuralSettings
+from surgscribe.core.scene import Evidence
 from surgscribe.graphs import Graph
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from surgscribe.captioning.caption import Caption, Evidence
+from surgscribe.captioning.caption import Caption
 from surgscribe.captioning.captioner import Weights
 from surgscribe.captioning.corpus import Corpus, Example
 from surgscribe.captioning.grac.compatibility import Questioner, positive_weight
@@ -23,6 +23,7 @@ from surgscribe.captioning.neural.captioner import NeuralCaptioner
 from surgscribe.captioning.neural.decoder import Memory
 from surgscribe.captioning.neural.graph_batch import GraphBatch
 from surgscribe.captioning.neural.packing import Packing, take
+from surgscribe.core.scene import Evidence
 from surgscribe.graphs import Graph
 
 logger = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from surgscribe.captioning.caption import Caption, Claim, Evidence
+from surgscribe.captioning.caption import Caption
 from surgscribe.captioning.captioner import Captioner, Weights
 from surgscribe.captioning.corpus import Corpus
 from surgscribe.captioning.grounded.calibration import Cues, confidence, fit_table, uncalibrated
@@ -28,7 +28,7 @@ from surgscribe.captioning.grounded.smoothing import REACH
 from surgscribe.captioning.grounded.subjects import Subject, features_of, lessons_of
 from surgscribe.captioning.instrument_classes import InstrumentClassifier
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.scene import Facts, Triplet
+from surgscribe.core.scene import Claim, Evidence, Facts, Triplet
 from surgscribe.graphs.graph import Graph
 
 _EVIDENCE_FOR_A_FACT = 2

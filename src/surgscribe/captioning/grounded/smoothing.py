@@ -42,4 +42,4 @@ def smoothed_classes(
 
 
 def _overlap(first: Box | None, second: Box | None) -> float:
-    return first.overlap(second) if first and second else 0.0
+    return first.iou(second) if first and second else 0.0

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from surgscribe.captioning.caption import Caption, Claim, Evidence
+from surgscribe.captioning.caption import Caption
 from surgscribe.captioning.captioner import Captioner, Selection, Weights
 from surgscribe.captioning.corpus import Corpus, Example, Reference
 from surgscribe.captioning.neighbours import Neighbours
@@ -23,6 +23,7 @@ from surgscribe.captioning.neural.packing import indices
 from surgscribe.captioning.neural.settings import NeuralSettings
 from surgscribe.captioning.neural.trainer import Trainer, seeded, training_precision
 from surgscribe.captioning.neural.words import END, START, Words
+from surgscribe.core.scene import Claim, Evidence
 from surgscribe.core.streams import batches
 from surgscribe.core.vocabulary import capitalised
 from surgscribe.encoders.hardware import choose_device

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.scene import Detection
+from surgscribe.core.scene import Instrument
 from surgscribe.core.workers import load_once
 from surgscribe.datasets.detections import coco, yolo
 from surgscribe.datasets.detections.matching import entries_at
@@ -23,7 +23,7 @@ def read_detections(
     times: Sequence[float],
     classes: Sequence[str],
     is_alone: bool = True,
-) -> list[list[Detection]]:
+) -> list[list[Instrument]]:
     """What the detector found at each time, under the names that it wrote.
 
     `path` is a file or a folder, and may hold the output for many recordings. `classes` names

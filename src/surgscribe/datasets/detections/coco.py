@@ -8,7 +8,7 @@ from typing import Any
 
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.reading import read_bytes, read_json
-from surgscribe.core.scene import Detection
+from surgscribe.core.scene import Instrument
 from surgscribe.datasets.detections.output import Entry, FindSize, Output, detections, names_near
 from surgscribe.datasets.files import entries, expecting
 from surgscribe.datasets.image_names import as_path, original_stems
@@ -135,7 +135,7 @@ def _output(
 
 def _read(
     file: Path, records: list[Record], image: Record, names: Mapping[Any, str], find_size: FindSize
-) -> list[Detection]:
+) -> list[Instrument]:
     with expecting(file, _KIND, _REMEDY):
         found = []
         for record in records:
@@ -149,5 +149,5 @@ def _read(
             if 0 < max(box.right * size[0], box.bottom * size[1]) <= 1:
                 raise ValueError(f"the box {record['bbox']} is in fractions, not pixels")
             score = float(record.get("score", record.get("confidence", 1)))
-            found.append(Detection(names[record["category_id"]], box, score))
+            found.append(Instrument(names[record["category_id"]], box, confidence=score))
         return detections(found, "left, top, width and height, in the frame's pixels")

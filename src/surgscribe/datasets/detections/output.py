@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from string import digits
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from typing import NamedTuple
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.names import plain
 from surgscribe.core.reading import read_text
-from surgscribe.core.scene import Detection
+from surgscribe.core.scene import Instrument
 from surgscribe.datasets.files import entries, expecting
 
 FindSize = Callable[[], tuple[float, float]]
@@ -23,7 +24,7 @@ class Entry(NamedTuple):
 
     folders: tuple[str, ...]
     stem: str
-    read: Callable[[FindSize], list[Detection]]
+    read: Callable[[FindSize], list[Instrument]]
     is_id: bool = False
     """Whether the stem is a bare number, which need not be the picture's name."""
     frame: str = ""
@@ -65,15 +66,19 @@ class Outputs:
         return [self.runs[index]._replace(entries=kept) for index, kept in found.items()]
 
 
-def detections(found: Sequence[Detection], units: str) -> list[Detection]:
+def detections(found: Sequence[Instrument], units: str) -> list[Instrument]:
     """Check the ranges, and keep what lies in the picture."""
-    for _, box, score in found:
+    kept = []
+    for tool in found:
+        box = tool.box
+        assert box
         if not all(-0.5 <= side <= 1.5 for side in box) or min(box.width, box.height) < 0:
             raise ValueError(f"a box is far outside the frame; boxes are {units}")
-        if not 0 <= score <= 1:
-            raise ValueError(f"the confidence {score:g} is not from 0 to 1")
-    clipped = (Detection(name, box.clipped(), score) for name, box, score in found)
-    return [detection for detection in clipped if detection.box.area > 0]
+        if not 0 <= tool.confidence <= 1:
+            raise ValueError(f"the confidence {tool.confidence:g} is not from 0 to 1")
+        if box.clipped().area > 0:
+            kept.append(replace(tool, box=box.clipped()))
+    return kept
 
 
 def names_near(folder: Path, top: Path) -> Mapping[int, str] | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from surgscribe.core.errors import name_some
 from surgscribe.core.reading import read_text, without_copies
-from surgscribe.core.scene import Box, Detection
+from surgscribe.core.scene import Box, Instrument
 from surgscribe.datasets.detections.output import (
     NAME_FILES,
     Entry,
@@ -61,7 +61,7 @@ def _read(
     names: Callable[[Path], Mapping[int, str]],
     is_tracked: Callable[[], bool],
     _: FindSize,
-) -> list[Detection]:
+) -> list[Instrument]:
     found = []
     for number, cells in _rows(file):
         with expecting(f"{file}, line {number},", "a YOLO box", f"Write {_LAYOUT}."):
@@ -71,7 +71,7 @@ def _read(
 
 def _detection(
     cells: list[str], names: Mapping[int, str], is_tracked: Callable[[], bool]
-) -> Detection:
+) -> Instrument:
     label, *values = (float(cell.replace(",", ".")) for cell in cells)
     if label not in names:
         raise ValueError(
@@ -92,4 +92,4 @@ def _detection(
     else:
         xs, ys = values[::2], values[1::2]
         box = Box(min(xs), min(ys), max(xs), max(ys))
-    return Detection(names[int(label)], box, score)
+    return Instrument(names[int(label)], box, confidence=score)

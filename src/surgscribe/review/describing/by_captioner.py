@@ -66,7 +66,9 @@ class CaptionerDescriber(Describer):
 
     def vouches_for(self, picture: Picture) -> bool:
         """Skin has the colours of tissue, so without a detector it takes an instrument in view."""
-        has_instrument = any(detection.score >= LEAST_SCORE for detection in picture.detections)
+        has_instrument = any(
+            detection.confidence >= LEAST_SCORE for detection in picture.detections
+        )
         return bool(self._perception) or has_instrument or not self._screens
 
     def look(self, pictures: Sequence[Picture]) -> list[tuple[Status, Arrays]]:

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from surgscribe.captioning.watching import Watched
-from surgscribe.core.scene import Detection
+from surgscribe.core.scene import Instrument
 from surgscribe.core.timeline import Origin, Status
 from surgscribe.encoders.cache import Vectors
 from surgscribe.review.describing.journal import Arrays, Entry
@@ -24,7 +24,7 @@ class Picture(NamedTuple):
 
     whole: Image.Image
     small: Image.Image
-    detections: Sequence[Detection]
+    detections: Sequence[Instrument]
 
 
 class Observation(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from PIL import Image
 
 from surgscribe.core.progress import progress_bar
-from surgscribe.core.scene import Detection
+from surgscribe.core.scene import Instrument
 from surgscribe.core.streams import batches
 from surgscribe.review.describing.describer import Describer, Picture
 from surgscribe.review.describing.journal import Entry, Journal
@@ -21,7 +21,7 @@ _KEY_FRAME_SIDE = 512
 def look_through(
     sampling: Sampling,
     describer: Describer,
-    detections: Sequence[Sequence[Detection]],
+    detections: Sequence[Sequence[Instrument]],
     journal: Journal,
     name: str,
 ) -> None:

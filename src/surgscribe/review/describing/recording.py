@@ -8,7 +8,7 @@ from typing import NamedTuple
 from surgscribe.core.cache import fingerprint
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.file_names import TIMELINE_FILE
-from surgscribe.core.scene import Detection
+from surgscribe.core.scene import Instrument
 from surgscribe.core.version import __version__
 from surgscribe.core.workers import load_once
 from surgscribe.core.writing import check_folder, files_written, is_whole, staged_folder
@@ -51,11 +51,11 @@ def describe_recording(job: Assignment) -> bool | ModelUnusable:
     except SurgscribeError as error:
         return ModelUnusable(str(error))
     sampling = Sampling(job.recording, job.fps)
-    given: Sequence[Sequence[Detection]] = [()] * len(sampling.times)
+    given: Sequence[Sequence[Instrument]] = [()] * len(sampling.times)
     if job.detections:
         times, classes = sampling.times.tolist(), describer.instruments
         given = read_detections(job.detections, job.recording, times, classes, job.is_alone)
-    settings = [job.fps, job.choice.screens, job.detections and given]
+    settings = [job.fps, job.choice.screens, job.detections and repr(given)]
     content = content_of(job.recording)
     key = fingerprint([content, describer.key, settings])
     held_out = not {job.recording.name, job.folder.name, content[0]} & set(describer.trained_on)

@@ -11,8 +11,8 @@ from PIL import Image
 
 from surgscribe.core.cache import fingerprint
 from surgscribe.core.errors import SurgscribeError, name_some
+from surgscribe.core.store import digest_files
 from surgscribe.datasets.image_names import usual_step
-from surgscribe.encoders.cache import digest_files
 from surgscribe.review.blanking import digest_of
 from surgscribe.video.decoding import Video
 from surgscribe.video.images import open_image

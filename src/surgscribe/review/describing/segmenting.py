@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surgscribe.captioning.watching import LONGEST_GAP
-from surgscribe.core.scene import Triplet
+from surgscribe.core.scene import Claim, Triplet
 from surgscribe.core.streams import runs
-from surgscribe.core.timeline import Fact, Segment, Span, Status
+from surgscribe.core.timeline import Segment, Span, Status
 from surgscribe.core.vocabulary import capitalised
 from surgscribe.encoders.cache import Vectors
 from surgscribe.review.describing.describer import NOTHING
@@ -186,8 +186,8 @@ def _means(rows: Iterable[Iterable[tuple[Triplet, float]]], count: int) -> dict[
     return dict(sorted(means.items(), key=lambda pair: -pair[1]))
 
 
-def _fact(triplet: Triplet, confidence: float) -> Fact:
-    return Fact(**triplet._asdict(), confidence=_round(confidence))
+def _fact(triplet: Triplet, confidence: float) -> Claim:
+    return Claim(**triplet._asdict(), confidence=_round(confidence))
 
 
 def _span(name: str, stretch: list[Moment], confidences: Iterable[float]) -> Span:

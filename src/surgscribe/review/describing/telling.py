@@ -11,8 +11,8 @@ import numpy as np
 from surgscribe.captioning.caption import Caption
 from surgscribe.captioning.watching import Found
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.scene import Box, Triplet
-from surgscribe.core.timeline import Precedent, Segment, Sighting, Timeline
+from surgscribe.core.scene import Box, Evidence, Instrument, Triplet
+from surgscribe.core.timeline import Segment, Timeline
 from surgscribe.encoders import unit_length
 from surgscribe.encoders.cache import Vectors
 from surgscribe.review.describing import segmenting
@@ -113,7 +113,7 @@ class Telling:
         if observation.watched:
             _, caption, found = observation.watched
             sightings = _sightings(caption, found)
-            record = caption.to_dict() | {"instruments": [s.model_dump() for s in sightings]}
+            record = caption.to_dict() | {"instruments": [s.to_dict() for s in sightings]}
             # Frames repeat themselves, so sharing their words keeps a long recording small.
             moment.caption = sys.intern(caption.text)
             moment.stated = tuple((self._shared(Triplet(*c[:3])), c[3]) for c in caption.triplets)
@@ -133,13 +133,13 @@ class Telling:
     def _with_key_frame(self, segment: Segment, key: Moment | None) -> Segment:
         record = json.loads(self._journal.record(key.number)) if key else {}
         details = {
-            "instruments": tuple(map(Sighting.model_validate, record.get("instruments", ()))),
-            "evidence": tuple(map(Precedent.model_validate, record.get("evidence", ()))),
+            "instruments": record.get("instruments", ()),
+            "evidence": tuple(map(Evidence.from_dict, record.get("evidence", ()))),
         }
-        return segment.model_copy(update=details)
+        return Segment(**dict(segment) | details)
 
 
-def _sightings(caption: Caption, found: list[Found]) -> list[Sighting]:
+def _sightings(caption: Caption, found: list[Found]) -> list[Instrument]:
     """Each claim goes to one active instrument of its class."""
     unclaimed, sightings = list(caption.triplets), []
     for tool, confidence, track in found:
@@ -148,8 +148,8 @@ def _sightings(caption: Caption, found: list[Found]) -> list[Sighting]:
         if own:
             unclaimed.remove(own[0])
         sightings.append(
-            Sighting(
-                instrument=tool.name,
+            Instrument(
+                name=tool.name,
                 box=Box._make(round(side, 4) for side in tool.box),
                 active=tool.active,
                 confidence=round(confidence, 3),

@@ -4,8 +4,8 @@ import re
 from collections.abc import Hashable, Mapping
 from typing import Any, Generic, TypeVar
 
-from surgscribe.core.scene import UNSPECIFIED, Triplet
-from surgscribe.core.timeline import Fact, Precedent, Segment, Sighting, Span, Timeline
+from surgscribe.core.scene import UNSPECIFIED, Claim, Evidence, Instrument, Triplet
+from surgscribe.core.timeline import Segment, Span, Timeline
 from surgscribe.core.vocabulary import capitalised
 from surgscribe.review.subtitles import cue_text
 from surgscribe.review.wording import label
@@ -92,21 +92,22 @@ class Content:
             "evidence": [self._precedent(precedent) for precedent in segment.evidence],
         }
 
-    def _triplet(self, stated: Fact | Sighting | Triplet) -> Json:
+    def _triplet(self, stated: Claim | Instrument | Triplet) -> Json:
         return {
             "instrument": self.classes["instruments"](stated.instrument),
             "action": self._number("actions", stated.action),
             "target": self._number("targets", stated.target),
         }
 
-    def _fact(self, fact: Fact | Sighting) -> Json:
+    def _fact(self, fact: Claim | Instrument) -> Json:
         return self._triplet(fact) | {"confidence": round(fact.confidence, 2)}
 
-    def _sighting(self, seen: Sighting) -> Json:
+    def _sighting(self, seen: Instrument) -> Json:
+        assert seen.box
         box = [round(side, 3) for side in seen.box.clipped()]
         return self._fact(seen) | {"box": box, "active": seen.active}
 
-    def _precedent(self, precedent: Precedent) -> Json:
+    def _precedent(self, precedent: Evidence) -> Json:
         return {
             "source": self._texts(self._source(precedent.id)),
             "caption": self._texts(precedent.caption),

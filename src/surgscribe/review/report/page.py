@@ -37,7 +37,7 @@ def render_report(
     """The report's HTML.
 
     `key_frames` holds a JPEG picture for each segment's `key_frame` time. `video` is the name of
-    a file beside the report. `evidence_pictures` holds JPEG pictures by `Precedent.id`: they show
+    a file beside the report. `evidence_pictures` holds JPEG pictures by `Evidence.id`: they show
     other patients, so give them only on request.
     """
     if video is not None and Path(video).name != video:
