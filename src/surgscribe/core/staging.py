@@ -72,6 +72,10 @@ def recover(path: Path) -> None:
             pass
 
 
+def is_being_written(path: Path) -> bool:
+    return _lock_file(path.parent, _prefix(path)).exists()
+
+
 def _exchange(first: Path, second: Path) -> bool:
     """Linux can do this on local disks, but not on NFS."""
     rename = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None

@@ -125,6 +125,8 @@ class Timeline(Record):
     phases: tuple[Span, ...] = ()
     instruments: tuple[Span, ...] = ()
     warnings: tuple[str, ...] = ()
+    screened: bool = True
+    """False if frames that do not look like surgery were described too."""
     key: str = ""
     """Covers the recording, the model and the options, so that finished work is recognised."""
 
