@@ -86,13 +86,13 @@ FILES = {
     ("own-data", "video,start"): "phases/phases.csv",
     ("review", "Dissection:"): "prompts.txt",
     ("encoders", "# my_encoders.py"): "my_encoders.py",
-    ("formats", "video,start"): "intervals.csv",
+    ("tables", "video,start"): "intervals.csv",
     ("scenes", '{"id"'): "own/scenes.jsonl",
     ("scenes", "controlling"): "own/vocabulary.toml",
     ("studies", "title"): "my-plan.toml",
 }
 # For files that no example of their page reads.
-AFTERWARDS = {"formats": "surgscribe inspect intervals.csv", "scenes": "surgscribe inspect own"}
+AFTERWARDS = {"tables": "surgscribe inspect intervals.csv", "scenes": "surgscribe inspect own"}
 
 NOT_RUN = {
     ("README", "python3 -m venv"): "installs; .ci/run runs the tests' line, and the demo",
