@@ -10,10 +10,12 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def map_ahead(function: Callable[[T], R], items: Iterable[T], ahead: int) -> Iterator[R]:
+def map_ahead(
+    function: Callable[[T], R], items: Iterable[T], ahead: int, threads: int | None = None
+) -> Iterator[R]:
     """Like `map`, on threads, holding at most `ahead` results that have not been used."""
     pending: deque[Future[R]] = deque()
-    with ThreadPoolExecutor(min(ahead, os.cpu_count() or 1, 8)) as pool:
+    with ThreadPoolExecutor(threads or min(ahead, os.cpu_count() or 1, 8)) as pool:
         for item in items:
             pending.append(pool.submit(function, item))
             if len(pending) > ahead:
