@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from surgscribe.core import plugins
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.store import Store
 from surgscribe.encoders import embed_windows, load_encoder, register_encoder, registry
@@ -122,10 +123,14 @@ def test_a_cache_that_workers_do_not_share_is_refused(cli, cluster, videos, monk
 
 def test_installed_packages_may_add_encoders(monkeypatch):
     entry = EntryPoint("lab", f"{__name__}:lab_encoder", "surgscribe.encoders")
-    monkeypatch.setattr(registry, "entry_points", lambda **query: [entry] * entry.matches(**query))
+    monkeypatch.setattr(plugins, "entry_points", lambda **query: [entry] * entry.matches(**query))
     assert load_encoder("lab:large", device="cpu").request == ("large", "cpu", "auto")
-    with pytest.raises(SurgscribeError, match="already an encoder"):
-        register_encoder("lab", lab_encoder)
+
+
+def test_registering_again_replaces():
+    register_encoder("lab", lambda request: load_encoder("colours"))
+    register_encoder("lab", lab_encoder)
+    assert load_encoder("lab:small").request.argument == "small"
 
 
 def lab_encoder(request):

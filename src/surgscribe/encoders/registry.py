@@ -1,15 +1,12 @@
 """Find an encoder by its name."""
 
-import os
 import re
-import runpy
 from collections.abc import Callable
-from functools import cache
-from importlib.metadata import entry_points
 from pathlib import Path
 from typing import NamedTuple
 
 from surgscribe.core.errors import SurgscribeError, suggest
+from surgscribe.core.plugins import installed, load_plugins
 from surgscribe.encoders.base import Encoder
 from surgscribe.encoders.colours import ColourEncoder
 from surgscribe.encoders.precomputed import PrecomputedEncoder
@@ -57,9 +54,7 @@ ENCODERS: dict[str, Factory] = {
 
 
 def register_encoder(kind: str, factory: Factory) -> None:
-    """Make `kind` and `kind:argument` names that `load_encoder` knows."""
-    if kind in ENCODERS:
-        raise SurgscribeError(f"There is already an encoder called {kind!r}. Choose another name.")
+    """Make `kind` and `kind:argument` names that `load_encoder` knows, or replace them."""
     ENCODERS[kind] = factory
 
 
@@ -71,12 +66,10 @@ def load_encoder(name: str, *, device: str | None = None, precision: str = "auto
     """
     if precision not in PRECISIONS:
         raise SurgscribeError(f"Unknown precision {precision!r}. {suggest(precision, PRECISIONS)}")
-    for plugin in filter(None, os.environ.get("SURGSCRIBE_PLUGINS", "").split(os.pathsep)):
-        _run_plugin(Path(plugin).expanduser().resolve())
+    load_plugins()
     kind, _, argument = name.partition(":")
-    if kind not in ENCODERS and "/" not in kind:
-        for entry in entry_points(group="surgscribe.encoders", name=kind):
-            register_encoder(kind, entry.load())
+    if kind not in ENCODERS and (factory := installed("surgscribe.encoders", kind)):
+        register_encoder(kind, factory)
     if kind not in ENCODERS:
         if "/" not in kind and not Path(name).expanduser().exists():
             raise SurgscribeError(
@@ -105,10 +98,3 @@ def without_path(name: str) -> str:
     if argument and kind in ENCODERS:
         return f"{kind}:{without_path(argument)}"
     return name if re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name) else Path(name).name
-
-
-@cache
-def _run_plugin(path: Path) -> None:
-    if not path.is_file():
-        raise SurgscribeError(f"SURGSCRIBE_PLUGINS names {path}, which is not a file.")
-    runpy.run_path(str(path))
