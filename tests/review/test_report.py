@@ -85,6 +85,23 @@ def test_a_video_is_named_without_its_folder():
         render_report(timelines.short(), {}, video="/data/case.mp4")
 
 
+@pytest.mark.parametrize("address", ["/data/a.mp4", "//host/a", "https://host/a", r"C:\a.mp4"])
+def test_the_addresses_of_parts_are_relative(address):
+    with pytest.raises(SurgscribeError, match="relative to the report"):
+        render_report(timelines.short(), {}, video=[address])
+
+
+def test_each_part_needs_an_address():
+    with pytest.raises(SurgscribeError, match="one for each"):
+        render_report(timelines.short(parts=(0, 5)), {}, video=["1.mp4"])
+
+
+def test_anonymous_evidence_keeps_its_number():
+    evidence = [Evidence(id="training video 3/000012", caption="A hook", similarity=1)]
+    segment = Segment(start=0, end=1, caption="A hook", evidence=evidence)
+    assert "training video 3, frame 12" in render_report(timelines.timeline([segment]), {})
+
+
 def test_only_pictures_of_described_segments_and_their_evidence_are_kept():
     face = Segment(start=1, end=2, status="unfamiliar", key_frame=1.5, caption="A nurse")
     timeline = timelines.timeline([timelines.segment(0, 1, timelines.CUT), face])

@@ -60,7 +60,9 @@ def show(tab, folder, problems, request):
         path = folder / f"{request.node.name}.html"
         pictures = timelines.key_frames(timeline, size) if size else {}
         path.write_text(render_report(timeline, pictures, **options), "utf-8")
-        allowed.update((folder / name).as_uri() for name in (path.name, options.get("video", "")))
+        video = options.get("video", [])
+        names = [path.name, *([video] if isinstance(video, str) else video)]
+        allowed.update((folder / name).resolve().as_uri() for name in names)
         tab.set_viewport_size(window)
         tab.goto(path.as_uri() + at)
         if options.get("video"):
@@ -77,7 +79,7 @@ def show(tab, folder, problems, request):
 
 def frame_shown(page):
     """The number that the video's current frame spells."""
-    until(page, "!video.seeking && video.readyState >= 2")
+    until(page, "player.playable && !video.seeking && video.readyState >= 2")
     page.evaluate("video.controls = false")
     box = page.locator("#video").bounding_box()
     width = box["height"] * 96 / 64
@@ -155,6 +157,38 @@ def test_key_frames_stand_in_until_a_video_is_picked(show, folder, problems, con
     assert frame_shown(page) == 45
     assert page.is_hidden("#video-note")
     assert page.is_visible("#moment #picture")
+
+
+@pytest.fixture(scope="module")
+def parts(folder):
+    """Five seconds and seven, of which the second file's clock starts late."""
+    (hidden := folder.parent / ".recordings").mkdir(exist_ok=True)
+    write_clip(hidden / "2.webm", seconds=5)
+    write_clip(hidden / "10.webm", seconds=7, first=3)
+    return ["../.recordings/2.webm", "../.recordings/10.webm"]
+
+
+def test_parts_seek_and_play_as_one_recording(show, parts):
+    page = show(timelines.short(parts=(0, 5)), "#t=6.55", video=parts)
+    assert "2 files joined" in page.inner_text("header")
+    assert frame_shown(page) == 15
+    assert cues(page) == [SHORT.segments[3].caption]
+    click_timeline(page, 4.75 / 12)
+    assert frame_shown(page) == 47
+    assert cues(page) == [SHORT.segments[2].caption]
+    page.click("#play")
+    until(page, "state.time > 5.2 && !video.paused && video.src.endsWith('10.webm')")
+    page.locator("#seek-bar").click(position={"x": 1, "y": 5})
+    until(page, "state.time < 2 && !video.paused && video.src.endsWith('2.webm')")
+
+
+def test_parts_that_are_not_there_can_be_picked(show, folder, parts, problems):
+    page = show(timelines.short(parts=(0, 5)), "#t=6.55", video=[parts[0], "gone.webm"])
+    problems[:] = [problem for problem in problems if "ERR_FILE_NOT_FOUND" not in problem]
+    assert page.is_visible("#stage #picture")
+    page.set_input_files("#file", [folder / part for part in reversed(parts)])
+    assert frame_shown(page) == 15
+    assert page.is_hidden("#video-note")
 
 
 def test_a_picked_video_of_another_length_is_doubted(show, folder):

@@ -49,6 +49,7 @@ class Content:
         segments = [self._segment(segment) for segment in timeline.segments]
         self.data: Json = {
             "duration": max([timeline.duration, *(s.end for s in timeline.segments)]),
+            "parts": timeline.parts if len(timeline.parts) > 1 else (),
             "segments": segments,
             "spans": {
                 "phases": [self._span("phases", span) for span in timeline.phases],
@@ -117,9 +118,11 @@ class Content:
         }
 
     def _source(self, scene: str) -> str:
-        """Without the scene's id, as the names of files and folders may be another patient's."""
+        """Older timelines name the training video, and the name may be another patient's."""
         sequence, _, frame = scene.rpartition("/")
-        video = f"training video {self._training_videos(sequence) + 1}"
+        video = sequence
+        if not re.fullmatch(r"training video [0-9]{1,5}", video):
+            video = f"training video {self._training_videos(sequence) + 1}"
         return f"{video}, frame {int(frame)}" if re.fullmatch(r"[0-9]{1,7}", frame) else video
 
 

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
@@ -31,20 +31,17 @@ def render_report(
     timeline: Timeline,
     key_frames: Mapping[float, bytes],
     *,
-    video: str | None = None,
+    video: str | Sequence[str] | None = None,
     evidence_pictures: Mapping[str, bytes] | None = None,
 ) -> str:
     """The report's HTML.
 
     `key_frames` holds a JPEG picture for each segment's `key_frame` time. `video` is the name of
-    a file beside the report. `evidence_pictures` holds JPEG pictures by `Evidence.id`: they show
-    other patients, so give them only on request.
+    a file beside the report, or a list of relative addresses, one for each of the recording's
+    files. `evidence_pictures` holds JPEG pictures by `Evidence.id`: they show other patients, so
+    give them only on request.
     """
-    if video is not None and Path(video).name != video:
-        raise SurgscribeError(
-            f"A report holds no paths, so it cannot play {video}. "
-            "Put the video or a link to it beside the report, and give only its name."
-        )
+    addresses = _addresses(video or (), len(timeline.parts) or 1)
     content = Content(timeline, key_frames, evidence_pictures or {})
     style = _joined("styles", _STYLES, ".css")
     script = _joined("scripts", _SCRIPTS, ".js")
@@ -68,8 +65,7 @@ def render_report(
         totals=timeline.totals(),
         shown=shown,
         classes=content.classes,
-        data=content.data,
-        video=video and quote(video, errors="surrogateescape"),
+        data=content.data | {"video": addresses},
         pictures=embedded(list(content.pictures.numbers)),
         style=style,
         script=script,
@@ -78,6 +74,27 @@ def render_report(
     )
     # A file name that is not UTF-8 would otherwise stop the page from being saved.
     return page.encode(errors="replace").decode()
+
+
+def _addresses(video: str | Sequence[str], files: int) -> list[str]:
+    if isinstance(video, str):
+        if Path(video).name != video:
+            raise SurgscribeError(
+                f"A report holds no paths, so it cannot play {video}. "
+                "Put the video or a link to it beside the report, and give only its name."
+            )
+        video = [video]
+    elif video and len(video) != files:
+        raise SurgscribeError(
+            f"The recording has {files} file(s), but `video` lists {len(video)}. Give one for each."
+        )
+    for address in video:
+        if re.match(r"[/\\]|[A-Za-z][\w+.-]*:[/\\]", address):
+            raise SurgscribeError(
+                f"A report holds no absolute path or URL, so it cannot play {address}. "
+                "Give the video's address relative to the report."
+            )
+    return [f"./{quote(address, errors='surrogateescape')}" for address in video]
 
 
 def _joined(folder: str, names: tuple[str, ...], suffix: str) -> str:

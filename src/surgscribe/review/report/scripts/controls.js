@@ -129,3 +129,4 @@ document.documentElement.style.setProperty("--notice", JSON.stringify(notice));
 showTab(tabs[0]);
 applyFilter();
 setTime(linkedTime() ?? segments.find(({ described }) => described)?.start ?? 0);
+openVideo(data.video);

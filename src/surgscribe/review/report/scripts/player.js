@@ -1,7 +1,20 @@
 // The video with its captions. Without one that plays, the key frame takes the stage.
+// A recording in several files plays as one: the element holds the part that the time is in.
 
 const video = byId("video");
-const player = { playable: false, picked: false, origin: 0, track: null };
+const player = {
+  /** Each has an `address` and a `start`, and once loaded the time of its `firstFrame`. */
+  parts: [],
+  part: null,
+  /** The file's own clock at the recording's time 0. */
+  origin: 0,
+  playable: false,
+  /** Whether to play as soon as the part has loaded. */
+  resumes: false,
+  picked: false,
+  enlarged: false,
+  track: null,
+};
 
 function showVideo(shown) {
   if (!shown) video.pause();
@@ -13,41 +26,56 @@ function showVideo(shown) {
 }
 
 function swapStage() {
-  if (player.playable) showVideo(video.hidden);
+  if (!player.playable) return;
+  player.enlarged = !video.hidden;
+  showVideo(video.hidden);
 }
 
-function playOrPause() {
-  if (!video.paused) return video.pause();
-  showVideo(true);
+function play() {
+  if (video.hidden) swapStage();
   // A pause that comes before playing has begun rejects the promise.
   video.play().catch(() => {});
 }
 
+function playOrPause() {
+  if (!video.paused) return video.pause();
+  if (video.ended) seek(0);
+  if (player.playable) play();
+  else player.resumes = !player.resumes;
+}
+
 function setPlayable(playable, note) {
   player.playable = playable;
-  byId("swap").hidden = !playable;
+  byId("player").classList.toggle("playable", playable);
   byId("pick").hidden = playable && !note;
   byId("video-note").hidden = !note;
   byId("video-note").textContent = note;
-  showVideo(playable);
+  showVideo(playable && !player.enlarged);
+  seekVideo();
+  if (playable && player.resumes) play();
+  player.resumes = false;
 }
 
 function fallBack() {
+  const what = player.parts.length > 1 ? "This part of the video" : "The video";
   const cause = player.picked
     ? "This browser cannot play that file."
-    : "The video is not beside this report, or this browser cannot play it.";
+    : `${what} is not here, or this browser cannot play it.`;
   setPlayable(false, `${cause} Key frames are shown instead.`);
 }
 
 // A <track> file does not load from disk, so the cues are added here.
 function addCaptions() {
-  const track = (player.track ??= video.addTextTrack("captions", "Captions", "en"));
-  track.mode = "showing";
-  for (const cue of [...track.cues]) track.removeCue(cue);
+  if (!player.track) {
+    player.track = video.addTextTrack("captions", "Captions", "en");
+    player.track.mode = "showing";
+  }
+  const { track, origin } = player;
+  for (const cue of [...(track.cues ?? [])]) track.removeCue(cue);
   for (const { start, end, cue } of segments) {
     const text = data.texts[cue];
     // Chromium still shows a cue at the very time that it ends, which is where a seek lands.
-    if (text) track.addCue(new VTTCue(player.origin + start, player.origin + end - 0.001, text));
+    if (text) track.addCue(new VTTCue(origin + start, origin + end - 0.001, text));
   }
 }
 
@@ -60,45 +88,89 @@ function timeOfFirstFrame() {
   });
 }
 
+const partAfter = (part) => player.parts[player.parts.indexOf(part) + 1];
+
 function doubtAboutPicked() {
+  const { part } = player;
+  const expected = (partAfter(part)?.start ?? duration) - part.start;
   // Some containers count the time before the first frame.
-  const agrees = (length) => !Number.isFinite(length) || Math.abs(length - duration) <= 2;
-  if (agrees(video.duration) || agrees(video.duration - player.origin)) return "";
-  const lengths = `This video lasts ${clock(video.duration)}, and the one described ${clock(duration)}.`;
+  const agrees = (length) => !Number.isFinite(length) || Math.abs(length - expected) <= 2;
+  if (agrees(video.duration) || agrees(video.duration - part.firstFrame)) return "";
+  const lengths = `This video lasts ${clock(video.duration)}, and the one described ${clock(expected)}.`;
   return `${lengths} It may be another recording.`;
 }
 
-function seekVideo() {
-  if (player.playable) video.currentTime = player.origin + state.time;
+function load(part) {
+  Object.assign(player, { part, playable: false, resumes: player.resumes || !video.paused });
+  video.src = part.address;
 }
 
-video.addEventListener("loadedmetadata", async () => {
+async function onceLoaded() {
   // A browser that lacks the video's codec may still play its sound.
   if (!video.videoWidth) return fallBack();
-  showVideo(true);
-  player.origin = await timeOfFirstFrame();
-  if (video.error) return;
+  const { part } = player;
+  showVideo(!player.enlarged);
+  const firstFrame = part.firstFrame ?? (await timeOfFirstFrame());
+  if (video.error || part !== player.part) return;
+  part.firstFrame = firstFrame;
+  player.origin = firstFrame - part.start;
   addCaptions();
   setPlayable(true, player.picked ? doubtAboutPicked() : "");
+}
+
+function seekVideo() {
+  const part = player.parts.findLast(({ start }) => start <= state.time + TIME_TOLERANCE);
+  if (part && part !== player.part) load(part);
+  else if (player.playable) video.currentTime = player.origin + state.time;
+}
+
+/** One address for the whole recording, or one for each of its parts. */
+function openVideo(addresses) {
+  player.parts = addresses.map((address, place) => ({ address, start: data.parts[place] ?? 0 }));
+  player.enlarged = false;
+  // The browser's own controls would show the time within one part.
+  video.controls = addresses.length < 2;
+  showVideo(addresses.length > 0);
   seekVideo();
-});
+}
+
+function openPicked([...files]) {
+  if (!files.length) return;
+  if (files.length > 1 && files.length !== data.parts.length) {
+    return setPlayable(player.playable, `Choose all ${data.parts.length} files at once.`);
+  }
+  for (const { address } of player.parts) URL.revokeObjectURL(address);
+  player.picked = true;
+  files.sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
+  openVideo(files.map((file) => URL.createObjectURL(file)));
+}
+
+video.addEventListener("loadedmetadata", onceLoaded);
 video.addEventListener("error", fallBack);
 video.addEventListener("timeupdate", () => {
   const time = video.currentTime - player.origin;
   if (player.playable && Math.abs(time - state.time) > TIME_TOLERANCE) setTime(time);
 });
+// Playing to the end pauses the video just before it ends. A seek to the end does not.
+video.addEventListener("pause", () => {
+  const following = partAfter(player.part);
+  if (!video.ended || !following) return;
+  player.resumes = true;
+  seek(following.start);
+});
+for (const name of ["play", "pause", "emptied"]) {
+  video.addEventListener(name, () => byId("play").setAttribute("aria-pressed", !video.paused));
+}
+video.addEventListener("click", () => video.controls || playOrPause());
 
 on("seek", seekVideo);
-on("time", () => (byId("time").textContent = clock(state.time)));
-
-byId("swap").addEventListener("click", swapStage);
-byId("pick").addEventListener("click", () => byId("file").click());
-byId("file").addEventListener("change", ({ target }) => {
-  if (!target.files.length) return;
-  if (player.picked) URL.revokeObjectURL(video.src);
-  Object.assign(player, { playable: false, picked: true });
-  video.src = URL.createObjectURL(target.files[0]);
+on("time", () => {
+  byId("time").textContent = clock(state.time);
+  byId("seek-bar").value = state.time;
 });
 
-showVideo(Boolean(video.dataset.file));
-if (video.dataset.file) video.src = video.dataset.file;
+byId("play").addEventListener("click", playOrPause);
+byId("seek-bar").addEventListener("input", ({ target }) => seek(target.valueAsNumber));
+byId("swap").addEventListener("click", swapStage);
+byId("pick").addEventListener("click", () => byId("file").click());
+byId("file").addEventListener("change", ({ target }) => openPicked(target.files));
