@@ -9,6 +9,7 @@ from surgscribe.core.scene import WHOLE_FRAME, Box, Instrument
 from surgscribe.datasets.cholect50 import SPLITS
 from surgscribe.datasets.scenes import READERS, read_scenes
 from tests.datasets.exports import coco, write_json
+from tests.datasets.labels import miniatures
 from tests.scenes import write_lines, xml_set
 
 SCENE = {"id": "case/1", "instruments": [{"name": "hook", "action": "cut", "box": [0, 0, 1, 0.5]}]}
@@ -42,6 +43,7 @@ MINIATURES = {
     "tors": lambda root: xml_set(root, [2, 10, 1], prefix=""),
     "cholect50": cholect50,
     "exports": lambda root: write_json(root / "a.json", coco({"1.png": [HOOK]})).parent,
+    "labels": miniatures.intervals,
 }
 
 

@@ -43,8 +43,10 @@ def read_references(
     path = Path(path)
     if _is_data_set(path):
         # The data sets' readers are slow to import, and a file of captions needs none of them.
-        from surgscribe.datasets.scenes import read_scenes
+        from surgscribe.datasets.scenes import READERS, holds_scenes, read_scenes
 
+        if not holds_scenes(path) and READERS["labels"].recognises(path):
+            raise SurgscribeError(f"{path} holds labels but no captions. Use `score-labels`.")
         return read_scenes(path, vocabulary=vocabulary)
     return read_captions(path, "references")
 

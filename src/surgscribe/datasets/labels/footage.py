@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.datasets.files import descend, entries
 from surgscribe.datasets.labels.label_set import LabelledVideo, LabelSet, video_key
+from surgscribe.video.decoding import Video
 from surgscribe.video.images import IMAGE_SUFFIXES
 from surgscribe.video.sources import MANIFEST, VIDEO_SUFFIXES, ImageSequence, Recording, VideoFile
 from surgscribe.video.windows import FrameTimes, nearest_of
@@ -31,6 +32,12 @@ def find_footage(labels: LabelSet) -> dict[str, Recording]:
         if recording := _recording(places.get(video_key(video.name), []), video, labels):
             recordings[video.name] = recording
     return recordings
+
+
+def frame_times(recording: Recording) -> FrameTimes:
+    if isinstance(recording, ImageSequence):
+        return FrameTimes(recording.name, np.array(recording.times))
+    return Video(recording.path).frame_times
 
 
 def place_frames(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.vocabulary import load_vocabulary
-from surgscribe.datasets.scenes import cholect50, endovis, exports, json_lines
+from surgscribe.datasets.scenes import cholect50, endovis, exports, from_labels, json_lines
 from surgscribe.datasets.scenes.scene_set import ReadOptions, SceneSet
 
 __all__ = ["READERS", "SceneSet", "holds_scenes", "read_scenes"]
@@ -26,11 +26,15 @@ READERS = {
     "tors": Reader("1/xml/*.xml", endovis.TORS.recognises, endovis.TORS.read),
     "cholect50": Reader("labels/VID01.json", cholect50.recognises, cholect50.read),
     "exports": Reader("CVAT XML or COCO JSON with boxes", exports.recognises, exports.read),
+    "labels": Reader(
+        "a table of intervals, or a benchmark's labels", from_labels.recognises, from_labels.read
+    ),
 }
 
 
 def holds_scenes(path: str | Path) -> bool:
-    return any(reader.recognises(Path(path)) for reader in READERS.values())
+    """Whether it has annotations beyond per-frame labels, from which scenes are only derived."""
+    return any(r.recognises(Path(path)) for name, r in READERS.items() if name != "labels")
 
 
 def read_scenes(
@@ -52,7 +56,7 @@ def read_scenes(
     layouts = "; ".join(f"{reader.layout} ({name})" for name, reader in READERS.items())
     raise SurgscribeError(
         f"{path} holds no scenes. Give a folder with one of: {layouts}. "
-        "Recordings without labels are for `describe`, and phases alone for `probe`."
+        "Recordings without labels are for `describe`."
     )
 
 

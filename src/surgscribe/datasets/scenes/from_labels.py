@@ -1,0 +1,144 @@
+"""Per-frame labels and tables of intervals as scenes: one a second, with all its tasks joined."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from surgscribe.core.errors import SurgscribeError, name_some
+from surgscribe.core.names import plain
+from surgscribe.core.scene import Instrument, Labelled, Scene
+from surgscribe.datasets import cholect50
+from surgscribe.datasets.labels import LabelSet, find_footage, read_labels, recognise
+from surgscribe.datasets.labels.footage import frame_times, place_frames
+from surgscribe.datasets.labels.registry import require_format
+from surgscribe.datasets.scenes.own_labels import given_vocabulary, own_scene_set, something
+from surgscribe.datasets.scenes.scene_set import ReadOptions, SceneSet
+from surgscribe.video.sources import ImageSequence, Recording
+from surgscribe.video.windows import ROUNDING, FrameTimes, nearest_of
+
+_PARTS = {
+    "phase": ("phase", "step", "action"),
+    "triplets": ("triplet",),
+    "tools": ("tool", "instrument"),
+}
+"""The tasks that can give each part of a scene, the best first."""
+
+Classes = dict[str, list[str]]
+"""What one second is labelled with, for each part that speaks of it."""
+
+
+def recognises(path: Path) -> bool:
+    # CholecT50 has a reader of its own, which keeps its boxes.
+    return recognise(path) is not None and not cholect50.label_files(path)
+
+
+def read(path: Path, options: ReadOptions) -> SceneSet:
+    parts = _read_parts(path)
+    first = next(iter(parts.values()))
+    recordings = {name: r for labels in parts.values() for name, r in find_footage(labels).items()}
+    names = list(dict.fromkeys(name for labels in parts.values() for name in labels.names))
+    problems = [problem for labels in parts.values() for problem in labels.problems]
+    if recordings and (absent := [name for name in names if name not in recordings]):
+        problems.append(f"Left out, with no video file or images: {name_some(absent)}")
+        names = [name for name in names if name in recordings]
+    sourced: list[tuple[str, Scene]] = []
+    for name in names:
+        scenes, lacking = _scenes(name, parts, recordings.get(name), path)
+        sourced += [(f"{path}, at {scene.time:g} s of {name},", scene) for scene in scenes]
+        if lacking:
+            problems.append(f"{name}: {lacking} labelled seconds have no picture and are left out")
+    if not sourced:
+        raise SurgscribeError(
+            f"The footage in {first.root} has none of the labelled frames. "
+            "Check that it belongs to these labels, and how its images are numbered."
+        )
+    splits = sorted(first.dataset.splits, key=lambda split: split in ("train", "val", "test"))
+    split_of = {
+        name: split
+        for split in splits
+        for labels in parts.values()
+        for name in labels.members(split)
+    }
+    given = given_vocabulary(first.root, options)
+    return own_scene_set(first.dataset.name, path, sourced, split_of, given, problems)
+
+
+def _read_parts(path: Path) -> dict[str, LabelSet]:
+    tasks = require_format(path).tasks
+    parts = {
+        part: read_labels(path, task, fps=1).sampled()
+        for part, choices in _PARTS.items()
+        if (task := next((task for task in choices if task in tasks), None))
+    }
+    if not parts:
+        raise SurgscribeError(
+            f"{path} labels only {name_some(tasks)}, and does not say by which instrument. "
+            "Add a column 'triplet', with cells such as grasper,retract,liver."
+        )
+    return parts
+
+
+def _scenes(
+    name: str, parts: Mapping[str, LabelSet], recording: Recording | None, source: Path
+) -> tuple[list[Scene], int]:
+    """One video's scenes, and how many of its labelled seconds the footage lacks."""
+    footage = recording and frame_times(recording)
+    seconds: dict[int, tuple[float, Classes]] = {}
+    lacking: set[int] = set()
+    for part, labels in parts.items():
+        classes = np.array(labels.task.classes, dtype=object)
+        for video in labels.keep([name]).videos:
+            times, shown = labels.times(video), np.ones(len(video), dtype=bool)
+            slots = np.floor(times + 1e-6).astype(int)
+            if footage:
+                times, _, shown = place_frames(labels, video, footage)
+                shown &= times + ROUNDING < (footage.end or np.inf)
+            lacking.update(slots[~shown].tolist())
+            for slot, time, label in zip(
+                slots[shown], times[shown], video.labels[shown], strict=True
+            ):
+                found = seconds.setdefault(int(slot), (float(time), {}))[1]
+                found[part] = np.atleast_1d(classes[label]).tolist()
+    scenes = [
+        _scene(f"{name}/{slot:06d}", name, time, found, source)
+        for slot, (time, found) in sorted(seconds.items())
+    ]
+    if recording and footage:
+        scenes = _with_pictures(scenes, recording, footage)
+    return scenes, len(lacking - seconds.keys())
+
+
+def _scene(id: str, sequence: str, time: float, found: Classes, source: Path) -> Scene:
+    instruments = [_instrument(triplet, source) for triplet in found.get("triplets", ())]
+    named = {plain(tool.name) for tool in instruments}
+    tools = filter(None, map(something, found.get("tools", ())))
+    instruments += [Instrument(tool) for tool in tools if plain(tool) not in named]
+    return Scene(
+        id,
+        sequence,
+        time,
+        tuple(instruments),
+        phase=found["phase"][0] if "phase" in found else None,
+        labelled=Labelled("triplets" in found or "tools" in found, "triplets" in found),
+    )
+
+
+def _instrument(triplet: str, source: Path) -> Instrument:
+    name, *rest = triplet.split(",")
+    if not name or len(rest) not in (1, 2):
+        raise SurgscribeError(
+            f"{source} has the triplet {triplet!r}. Write it as instrument,action,target."
+        )
+    action, target = something(rest[0]), something("".join(rest[1:]))
+    return Instrument(name, None, True, action, target) if action else Instrument(name)
+
+
+def _with_pictures(scenes: list[Scene], recording: Recording, footage: FrameTimes) -> list[Scene]:
+    if isinstance(recording, ImageSequence):
+        nearest = nearest_of(footage.starts, np.array([scene.time for scene in scenes]))
+        return [
+            replace(s, image=recording.paths[at]) for s, at in zip(scenes, nearest, strict=True)
+        ]
+    return [replace(scene, video=recording.path) for scene in scenes]
