@@ -11,13 +11,17 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.escaping import escape_formula, escape_latex, escape_markdown, printable
 from surgscribe.core.writing import refuse_overwrite, write_text
 
+if TYPE_CHECKING:
+    import pandas
+
 FORMAT_VERSION = 1
+_REPR_CHARACTERS, _REPR_WIDTH, _NOTEBOOK_ROWS = 900, 100, 30
 
 
 class Spread(NamedTuple):
@@ -59,6 +63,25 @@ class Table:
         grid = ["  ".join(row).rstrip() for row in (header, rule, *body)]
         return "\n".join([printable(self.title), "", *grid, *self._footer(printable, gap=True)])
 
+    def __repr__(self) -> str:
+        """The title and as many rows as fit in a few lines."""
+        grid = str(replace(self, rows=self.rows[:_NOTEBOOK_ROWS], notes=(), signature=None))
+        lines = [_clipped(line) for line in grid.split("\n")]
+        while sum(map(len, lines)) > _REPR_CHARACTERS:
+            lines.pop()
+        hidden = len(self) - (len(lines) - 4)
+        return "\n".join(lines + [f"... and {hidden:,} more rows"] * bool(hidden))
+
+    def _repr_html_(self) -> str:
+        more = [f"The first {_NOTEBOOK_ROWS} of {len(self):,} rows."] * (len(self) > _NOTEBOOK_ROWS)
+        return replace(self, rows=self.rows[:_NOTEBOOK_ROWS], notes=[*more, *self.notes]).to_html()
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, index: int) -> Sequence[Cell]:
+        return self.rows[index]
+
     def print(self) -> None:
         print(self)
 
@@ -77,14 +100,7 @@ class Table:
 
     def to_csv(self) -> str:
         """A rectangle that any reader loads: a column for each number, then the signature."""
-        columns: list[list[Any]] = []
-        for index, name in enumerate(self.columns):
-            cells = [_plain(row[index]) for row in self.rows]
-            parts = next((list(cell) for cell in cells if isinstance(cell, dict)), [])
-            if not parts:
-                columns.append([name, *cells])
-            whole = [cell if isinstance(cell, dict) else {"mean": cell} for cell in cells]
-            columns += [[f"{name} {part}", *(cell.get(part) for cell in whole)] for part in parts]
+        columns = self._flat_columns()
         if self.signature:
             columns.append(["signature", *[self.signature] * len(self.rows)])
         text = io.StringIO()
@@ -143,7 +159,25 @@ class Table:
         ]
         return "\n".join(lines) + "\n"
 
-    _repr_html_ = to_html
+    def to_pandas(self) -> "pandas.DataFrame":
+        """A column for each number, as in CSV. The title and signature are in `attrs`."""
+        import pandas
+
+        header, *body = zip(*self._flat_columns(), strict=True)
+        frame = pandas.DataFrame(body, columns=list(header))
+        frame.attrs = {"title": self.title, "signature": self.signature}
+        return frame
+
+    def _flat_columns(self) -> list[list[Any]]:
+        columns: list[list[Any]] = []
+        for index, name in enumerate(self.columns):
+            cells = [_plain(row[index]) for row in self.rows]
+            parts = next((list(cell) for cell in cells if isinstance(cell, dict)), [])
+            if not parts:
+                columns.append([name, *cells])
+            whole = [cell if isinstance(cell, dict) else {"mean": cell} for cell in cells]
+            columns += [[f"{name} {part}", *(cell.get(part) for cell in whole)] for part in parts]
+        return columns
 
     def _numeric(self) -> list[bool]:
         return [
@@ -233,6 +267,10 @@ def _shown(cell: Cell, digits: int) -> str:
     if (value := _plain(cell)) is None:
         return "-"
     return f"{value:z.{digits}f}" if isinstance(value, float) else str(value)
+
+
+def _clipped(line: str) -> str:
+    return line if len(line) <= _REPR_WIDTH else f"{line[: _REPR_WIDTH - 3]}..."
 
 
 def _width(text: str) -> int:
