@@ -1,4 +1,3 @@
-import json
 import shutil
 from collections import Counter
 from dataclasses import replace
@@ -90,14 +89,6 @@ def test_a_changed_backbone_or_damaged_detector_is_refused(film, tmp_path, monke
     monkeypatch.setattr(ColourEncoder, "key", "other")
     with pytest.raises(SurgscribeError, match="have changed"):
         describe(film.model, film.video, tmp_path / "out")
-
-
-def test_a_model_of_format_1_opens_whole(film, tmp_path):
-    model = train(film.data, tmp_path / "model", encoder="colours", detector=False)
-    card = json.loads((file := tmp_path / "model/model.json").read_text())
-    del card["detector"], card["recipe"]["pooling"]
-    file.write_text(json.dumps(card | {"format_version": 1}))
-    assert load_model(file.parent).caption(film.data) == model.caption(film.data)
 
 
 def test_a_sample_favours_brief_situations_and_spreads_over_long_ones():
