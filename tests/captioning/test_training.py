@@ -14,6 +14,7 @@ from surgscribe.captioning import load_model, train
 from surgscribe.captioning.neural import trainer
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.datasets.scenes import read_scenes
+from surgscribe.perception import training_loop
 from surgscribe.studies.score_predictions import score_predictions
 from tests.scenes import changed, read_lines, tiny_job, tiny_options, train_tiny, xml_set
 
@@ -85,7 +86,7 @@ def test_an_interrupted_training_resumes_to_the_same_model(
             raise KeyboardInterrupt
         return run_epoch(self)
 
-    monkeypatch.setattr(trainer, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setattr(training_loop, "SECONDS_BETWEEN_CHECKPOINTS", 0)
     monkeypatch.setattr(trainer.Trainer, "run_epoch", counted)
     with pytest.raises(KeyboardInterrupt):
         train_tiny(synthetic, settings=SHORT, epochs=None)
@@ -106,9 +107,9 @@ def test_a_killed_process_resumes(synthetic, tmp_path, cli):
         *tiny_options("grac"),
     ]
     program = (
-        "from surgscribe.captioning.neural import trainer; from surgscribe.cli import main;"
+        "from surgscribe.perception import training_loop; from surgscribe.cli import main;"
         f"import torch; torch.set_num_threads({torch.get_num_threads()});"
-        "trainer.SECONDS_BETWEEN_CHECKPOINTS = 0; main()"
+        "training_loop.SECONDS_BETWEEN_CHECKPOINTS = 0; main()"
     )
     command = [sys.executable, "-c", program, *arguments, "--out", tmp_path / "model"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=os.environ) as process:
@@ -120,7 +121,7 @@ def test_a_killed_process_resumes(synthetic, tmp_path, cli):
 
 
 def test_the_learning_rate_follows_a_cosine():
-    rates = [trainer.annealed(1.0, 0.2, epoch, 80) for epoch in (0, 40, 80, 100)]
+    rates = [training_loop.annealed(1.0, 0.2, epoch, 80) for epoch in (0, 40, 80, 100)]
     assert rates == pytest.approx([1, 0.6, 0.2, 0.2])
 
 

@@ -4,8 +4,7 @@ import numpy as np
 
 from surgscribe.captioning.captioner import Weights
 from surgscribe.captioning.corpus import Corpus
-from surgscribe.captioning.linear import class_chances, fit_softmax
-from surgscribe.core.logistic import Linear
+from surgscribe.core.logistic import Linear, LogisticProblem
 from surgscribe.graphs.graph import Features, Graph
 
 
@@ -24,17 +23,14 @@ class InstrumentClassifier:
         if self._corpus.inputs != "visual" or not labels:
             return
         nodes = np.concatenate([example.graph.nodes[1:] for example in examples])
-        mean, scale = nodes.mean(axis=0), nodes.std(axis=0) + np.float32(1e-3)
-        weight, bias = fit_softmax((nodes - mean) / scale, labels, len(self.classes), 0.01)
-        # Folding the standardisation in lets it take raw features.
-        self._linear = Linear(weight / scale[:, None], bias - mean / scale @ weight)
+        self._linear = LogisticProblem(nodes, np.array(labels), len(self.classes)).fit(0.01)
 
     def probabilities(self, graph: Graph) -> Features:
         """A row for each instrument, a column for each class."""
         if graph.classes is not None:
             return graph.classes
         if self._corpus.inputs == "visual":
-            return class_chances(self._linear, graph.nodes[1:])
+            return self._linear.chances(graph.nodes[1:])
         given = [self.classes.index(tool.name) for tool in graph.instruments]
         return np.eye(len(self.classes), dtype=np.float32)[given]
 

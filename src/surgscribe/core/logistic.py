@@ -1,10 +1,11 @@
-"""Logistic regression on standardised features, for one class a frame or many.
+"""Logistic regression, for one class a frame or many.
 
 The objective is scikit-learn's. Solving it in the features' principal axes, scaled by their
 curvature, takes far fewer steps, and all classes of a multi-label task share each step.
 """
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -27,6 +28,10 @@ class Linear(NamedTuple):
     def logits(self, features: Vectors) -> NDArray[np.float64]:
         return np.asarray(features @ self.weights + self.bias, dtype=np.float64)
 
+    def chances(self, features: Vectors) -> Vectors:
+        """Of classes that exclude each other."""
+        return probabilities(self.logits(features), multi_label=False).astype(np.float32)
+
     def named(self, name: str) -> dict[str, Vectors]:
         return {f"{name}.weight": self.weights, f"{name}.bias": self.bias}
 
@@ -39,10 +44,22 @@ def probabilities(logits: NDArray[np.float64], multi_label: bool) -> NDArray[np.
     return _link(logits.T, multi_label)[0].T
 
 
-class LogisticProblem:
-    """Training data, prepared once for fits at any strength of regularisation."""
+def discounted(situations: Sequence[Hashable], discount: float = 0.5) -> NDArray[np.float64]:
+    """Each row's importance. A video's frames are near copies, so n of one situation count as
+    n ** (1 - discount), and a long stretch does not outvote other videos."""
+    counts = Counter(situations)
+    return np.array([counts[situation] for situation in situations], float) ** -discount
 
-    def __init__(self, features: Vectors, labels: NDArray[Any], classes: int) -> None:
+
+class LogisticProblem:
+    """Training data, prepared once for fits at any strength of regularisation.
+
+    Unless they are to be `standardised`, features keep their scale, which sets each one's penalty.
+    """
+
+    def __init__(
+        self, features: Vectors, labels: NDArray[Any], classes: int, standardised: bool = True
+    ) -> None:
         self._multi_label = labels.ndim == 2
         present = labels if self._multi_label else labels[:, None] == np.arange(classes)
         self._always = np.asarray(present.all(axis=0))
@@ -53,38 +70,48 @@ class LogisticProblem:
         spread = np.sqrt(np.einsum("ij,ij->j", standard, standard) / len(features))
         # A feature that hardly varies in training would otherwise swamp the rest on a new video.
         self._spread = np.maximum(spread, max(_LEAST_SPREAD * spread.mean(), np.float32(1e-6)))
+        if not standardised:
+            self._spread = np.ones_like(spread)
         standard /= self._spread
         self._axes = _principal_axes(standard)
         self._features = standard @ self._axes
         self._variances = np.einsum("ij,ij->j", self._features, self._features) / len(features)
         self._last: NDArray[np.float64] | None = None
 
-    def fit(self, c: float, balanced: bool = False, tolerance: float = 1e-7) -> Linear:
+    def fit(
+        self,
+        c: float,
+        balanced: bool = False,
+        tolerance: float = 1e-7,
+        importance: NDArray[Any] | None = None,
+    ) -> Linear:
         """Minimise `c` times the summed loss plus half the squared weights.
 
-        `balanced` weights each frame so that all classes count equally. Each fit starts from the
-        one before, so a rising series of `c` is quick. A gain below `tolerance` ends it.
+        Each frame is weighted by its `importance` or, if `balanced`, so that all classes count
+        equally. Each fit starts from the one before, so a rising series of `c` is quick. A gain
+        below `tolerance` ends it.
         """
         weights = np.zeros((len(self._mean), len(self._always)), np.float32)
         bias = np.where(self._always, _RULED_OUT, -_RULED_OUT).astype(np.float32)
         if self._learnable.any():
-            self._last = solution = self._solve(c, balanced, tolerance)
+            targets = self._targets
+            share = np.ones(targets.shape[1]) if importance is None else importance
+            share = (share / share.sum()).astype(np.float32)
+            if balanced:
+                share = (1 / (len(targets) * targets.sum(axis=1))) @ targets
+            self._last = solution = self._solve(c, share, tolerance)
             learned = self._axes @ solution[:-1] / self._spread[:, None]
             weights[:, self._learnable] = learned
             bias[self._learnable] = solution[-1] - self._mean @ learned
         return Linear(weights, bias)
 
-    def _solve(self, c: float, balanced: bool, tolerance: float) -> NDArray[np.float64]:
+    def _solve(self, c: float, share: Vectors, tolerance: float) -> NDArray[np.float64]:
         """The weights along the principal axes, and under them the bias."""
         from scipy.optimize import minimize
 
         features, targets = self._features, self._targets
-        classes, rows = targets.shape
-        share = np.full(rows, 1 / rows, np.float32)
-        if balanced:
-            share = (1 / (classes * targets.sum(axis=1))) @ targets
         prior = targets @ share
-        penalty = 1 / (c * rows)
+        penalty = 1 / (c * len(features))
         curvature = np.outer([*self._variances, 1], prior * (1 - prior))
         curvature[:-1] += penalty
         scale = 1 / np.sqrt(curvature)

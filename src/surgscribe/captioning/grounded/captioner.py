@@ -11,6 +11,7 @@ from typing import NamedTuple
 from surgscribe.captioning.caption import Caption
 from surgscribe.captioning.captioner import Captioner, Weights
 from surgscribe.captioning.corpus import Corpus
+from surgscribe.captioning.grounded.action_classifier import ActionClassifier
 from surgscribe.captioning.grounded.calibration import Cues, confidence, fit_table, uncalibrated
 from surgscribe.captioning.grounded.chances import Chances
 from surgscribe.captioning.grounded.choice import (
@@ -20,7 +21,6 @@ from surgscribe.captioning.grounded.choice import (
     likeliest,
     likely_sets,
 )
-from surgscribe.captioning.grounded.judge import Judge
 from surgscribe.captioning.grounded.memory import Memory, keys_of
 from surgscribe.captioning.grounded.phrasing import Phrasing
 from surgscribe.captioning.grounded.settings import GroundedSettings
@@ -71,7 +71,7 @@ class Grounded(Captioner[GroundedSettings]):
 
     def caption(self, queries: Sequence[Graph], frames: Sequence[Graph]) -> list[Caption]:
         chosen, stated, chances = self._decide(queries, frames)
-        keys = keys_of(features_of([entry.subject for entry in stated], self.corpus), self._judge)
+        keys = keys_of(features_of([entry.subject for entry in stated], self.corpus), self._actions)
         support = self._memory.nearest([entry.fact for entry in stated], keys, _EVIDENCE_FOR_A_FACT)
         claims: dict[int, list[Claim]] = defaultdict(list)
         evidence: dict[int, list[Evidence]] = defaultdict(list)
@@ -92,12 +92,12 @@ class Grounded(Captioner[GroundedSettings]):
 
     def weights(self) -> Weights:
         models = self._classifier.weights() | {"calibration": self._calibration}
-        return models | self._judge.weights(self.corpus.vocabulary)
+        return models | self._actions.weights(self.corpus.vocabulary)
 
     def load_weights(self, weights: Weights) -> None:
         self._classifier.load_weights(weights)
         self._calibration = weights["calibration"]
-        self._use(Judge.stored(weights, self.corpus.vocabulary, self.settings))
+        self._use(ActionClassifier.stored(weights, self.corpus.vocabulary, self.settings))
 
     def _fit_models(self) -> None:
         if not self._lessons:
@@ -111,20 +111,22 @@ class Grounded(Captioner[GroundedSettings]):
                 "Add the words that `inspect` shows to a vocabulary file, or use --model grac."
             )
         self._classifier.fit()
-        self._use(Judge.fit(self._lessons, self.corpus, self.settings))
+        self._use(ActionClassifier.fit(self._lessons, self.corpus, self.settings))
 
     @property
     def _has_facts(self) -> bool:
         return any(lesson.fact for lesson in self._lessons)
 
-    def _use(self, judge: Judge) -> None:
+    def _use(self, actions: ActionClassifier) -> None:
         rows = features_of([lesson.subject for lesson in self._lessons], self.corpus)
-        self._judge, self._memory = judge, Memory(self._lessons, keys_of(rows, judge))
+        self._actions, self._memory = actions, Memory(self._lessons, keys_of(rows, actions))
 
     def _decide(
         self, queries: Sequence[Graph], frames: Sequence[Graph]
     ) -> tuple[list[Hypothesis], list[Stated], list[dict[Triplet, float]]]:
-        chances = Chances(self.corpus, self._classifier, self._judge, self._memory, queries, frames)
+        chances = Chances(
+            self.corpus, self._classifier, self._actions, self._memory, queries, frames
+        )
         sets = [likely_sets(chances.outcomes(query), self._set_weight) for query in queries]
         word = cache(self._phrasing.word)
         hypotheses = [
@@ -146,7 +148,7 @@ class Grounded(Captioner[GroundedSettings]):
 
     def _set_weight(self, facts: Facts) -> float:
         novelty = 1.0 if self._phrasing.knows(facts) else self.settings.unseen_set_weight
-        return novelty * self._judge.size_weight(len(facts))
+        return novelty * self._actions.size_weight(len(facts))
 
     def _cues(self, stated: Sequence[Stated]) -> list[Cues]:
         videos = cache(self._memory.videos_with)

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from surgscribe.captioning.corpus import Corpus
+from surgscribe.captioning.grounded.action_classifier import Act, ActionClassifier
 from surgscribe.captioning.grounded.choice import Outcomes
-from surgscribe.captioning.grounded.judge import Act, Judge
 from surgscribe.captioning.grounded.memory import Memory, Neighbour, keys_of
 from surgscribe.captioning.grounded.smoothing import smoothed_classes, weighted_neighbours
 from surgscribe.captioning.grounded.subjects import Subject, features_of
@@ -25,13 +25,13 @@ class Chances:
         self,
         corpus: Corpus,
         classifier: InstrumentClassifier,
-        judge: Judge,
+        actions: ActionClassifier,
         memory: Memory,
         queries: Sequence[Graph],
         frames: Sequence[Graph],
     ) -> None:
-        self._vocabulary, self._judge = corpus.vocabulary, judge
-        neighbours, seconds = Neighbours(frames), judge.settings.smoothing_seconds
+        self._vocabulary, self._actions = corpus.vocabulary, actions
+        neighbours, seconds = Neighbours(frames), actions.settings.smoothing_seconds
         self._around = {query: weighted_neighbours(query, neighbours, seconds) for query in queries}
         classes = {frame: classifier.probabilities(frame) for frame in (*queries, *frames)}
         if corpus.inputs == "visual":
@@ -51,9 +51,9 @@ class Chances:
             self._rows[frame] = range(start, len(self._subjects))
 
         rows = features_of(self._subjects, corpus)
-        self._acts, self._mentions = judge.act_chances(rows), judge.mention_chances(rows)
+        self._acts, self._mentions = actions.act_chances(rows), actions.mention_chances(rows)
         self._names = [subject.name for subject in self._subjects]
-        self._voters = memory.nearest(self._names, keys_of(rows, judge), judge.settings.voters)
+        self._voters = memory.nearest(self._names, keys_of(rows, actions), actions.settings.voters)
 
     def idle_classes(self, query: Graph) -> frozenset[str]:
         pairs = zip(self._classes[query], query.instruments, strict=True)
@@ -64,10 +64,10 @@ class Chances:
         instruments: dict[int, Outcomes] = defaultdict(lambda: defaultdict(float))
         for row in self._rows[query]:
             subject = self._subjects[row]
-            judged = self._judged(
+            classified = self._classified(
                 subject, self._smoothed_acts(subject, row), float(self._mentions[row])
             )
-            for fact, chance in self._with_votes(subject, judged, self._voters[row]).items():
+            for fact, chance in self._with_votes(subject, classified, self._voters[row]).items():
                 instruments[subject.place][fact] += subject.certainty * chance
         return list(instruments.values())
 
@@ -96,8 +96,8 @@ class Chances:
         smoothed: Features = (np.array(weights, np.float32)[:, None] * self._acts[rows]).sum(axis=0)
         return smoothed
 
-    def _judged(self, subject: Subject, chances: Features, mention: float) -> Outcomes:
-        acts = dict(zip(self._judge.acts, chances.tolist(), strict=True))
+    def _classified(self, subject: Subject, chances: Features, mention: float) -> Outcomes:
+        acts = dict(zip(self._actions.acts, chances.tolist(), strict=True))
         allowed = {act: p for act, p in acts.items() if p > 0 and self._allows(subject, act)}
         if not allowed and subject.seen.action:
             allowed = {(subject.seen.action, self._target(subject, subject.seen.action, acts)): 1.0}
@@ -107,8 +107,10 @@ class Chances:
         }
         return outcomes | {None: 1 - mention if allowed else 1.0}
 
-    def _with_votes(self, subject: Subject, judged: Outcomes, voters: list[Neighbour]) -> Outcomes:
-        settings, votes = self._judge.settings, dict(judged)
+    def _with_votes(
+        self, subject: Subject, classified: Outcomes, voters: list[Neighbour]
+    ) -> Outcomes:
+        settings, votes = self._actions.settings, dict(classified)
         for (_, _, fact), distance in voters:
             if fact is None or self._allows(subject, (fact.action, fact.target)):
                 weight = settings.vote_weight * math.exp(-distance / settings.vote_bandwidth)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from surgscribe.captioning.grounded.judge import Judge
+from surgscribe.captioning.grounded.action_classifier import ActionClassifier
 from surgscribe.captioning.grounded.subjects import Lesson, SubjectFeatures
 from surgscribe.core.scene import Triplet
 from surgscribe.graphs.graph import Features
@@ -24,8 +24,8 @@ class Neighbour(NamedTuple):
     """Squared."""
 
 
-def keys_of(rows: SubjectFeatures, judge: Judge) -> Features:
-    appearance = judge.standardised(rows.appearance) / max(rows.appearance.shape[1], 1) ** 0.5
+def keys_of(rows: SubjectFeatures, actions: ActionClassifier) -> Features:
+    appearance = actions.standardised(rows.appearance) / max(rows.appearance.shape[1], 1) ** 0.5
     return np.hstack(
         [rows.active_classes, 0.5 * rows.idle_classes, rows.own_label, rows.geometry, appearance]
     )

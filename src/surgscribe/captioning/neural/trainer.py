@@ -1,10 +1,7 @@
-"""The one training loop: AdamW with cosine annealing, early stopping and checkpoints."""
+"""Train a neural captioner: cosine annealing by epoch, and early stopping."""
 
-import json
 import logging
-import math
 import os
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,25 +9,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from numpy.typing import NDArray
 
 from surgscribe.captioning.caption import Caption
 from surgscribe.captioning.captioner import Epoch, Selection
 from surgscribe.captioning.corpus import Corpus
 from surgscribe.captioning.neural.settings import NeuralSettings
-from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.progress import progress_bar
-from surgscribe.core.writing import staged_file
 from surgscribe.encoders.hardware import has_fast_bfloat16
+from surgscribe.perception.training_loop import TrainingLoop, annealed
 from surgscribe.scoring import cider_d
 
 if TYPE_CHECKING:
     from surgscribe.captioning.neural.captioner import NeuralCaptioner
 
 logger = logging.getLogger(__name__)
-
-SECONDS_BETWEEN_CHECKPOINTS = 45.0
 
 
 @contextmanager
@@ -62,35 +55,25 @@ def _limit_kernel_caches() -> None:
 
 
 class Trainer:
-    """Each epoch draws its randomness from the seed and its own number. A checkpoint therefore
-    needs only weights and optimiser state, and a resumed run equals an unbroken one."""
-
     def __init__(self, captioner: "NeuralCaptioner[Any]", checkpoint: Path) -> None:
         self.captioner = captioner
         self.settings = settings = captioner.settings
         self.history: list[Epoch] = []
         self._dev_captions: Sequence[Caption] = ()
-        self._checkpoint = checkpoint
-        self._saved_at = time.monotonic()
-        self._parameters = dict(captioner.network.named_parameters())
-        self._rates = (
-            settings.decoder_learning_rate or settings.learning_rate,
-            settings.learning_rate,
+        self._loop = TrainingLoop(
+            captioner.network,
+            checkpoint,
+            captioner.seed,
+            settings.weight_decay,
+            settings.gradient_clip,
+            apart="decoder.",
         )
-        groups = [
-            {
-                "params": [
-                    p
-                    for name, p in self._parameters.items()
-                    if name.startswith("decoder.") == is_decoder
-                ]
-            }
-            for is_decoder in (True, False)
-        ]
-        self._optimizer = torch.optim.AdamW(groups, weight_decay=settings.weight_decay, fused=True)
         _limit_kernel_caches()
         captioner.prepare()
-        self._resume()
+        if stored := self._loop.resume():
+            progress = Selection.from_dict(stored)
+            self.history, self._dev_captions = list(progress.history), progress.captions
+            logger.info("Resuming after epoch %d.", len(self.history))
         captioner.weights_changed()
 
     def fit(self, epochs: int) -> None:
@@ -118,38 +101,31 @@ class Trainer:
         """Train on every example once, and give the mean loss."""
         captioner, settings, epoch = self.captioner, self.settings, len(self.history)
         examples = captioner.corpus.examples
-        random = np.random.default_rng([captioner.seed, epoch])
+        random = self._loop.random(epoch)
         order = random.permutation(len(examples))
         batches = np.split(order, range(settings.batch_size, len(order), settings.batch_size))
-        for group, rate in zip(self._optimizer.param_groups, self._rates, strict=True):
-            group["lr"] = annealed(rate, settings.final_learning_rate, epoch, settings.max_epochs)
+        rates = [
+            annealed(rate, settings.final_learning_rate, epoch, settings.max_epochs)
+            for rate in (
+                settings.decoder_learning_rate or settings.learning_rate,
+                settings.learning_rate,
+            )
+        ]
+
+        def loss_of(batch: NDArray[np.int64]) -> torch.Tensor:
+            with training_precision(settings, captioner.device):
+                return captioner.loss([examples[index] for index in batch], random)
+
         total = 0.0
         with (
             seeded(int(random.integers(1 << 62)), captioner.device),
             progress_bar(f"Epoch {epoch + 1}", len(batches)) as advance,
         ):
-            for step, batch in enumerate(batches, start=1):
-                captioner.network.train()
-                with training_precision(settings, captioner.device):
-                    loss = captioner.loss([examples[index] for index in batch], random)
-                self._descend(loss)
-                total += loss.item() * len(batch)
-                captioner.network.eval()
+            for step, loss in enumerate(self._loop.steps(batches, loss_of, lambda _: rates), 1):
+                total += loss * len(batches[step - 1])
                 captioner.weights_changed(step if step < len(batches) else None)
                 advance(1)
-        if not math.isfinite(total):
-            raise SurgscribeError(
-                f"The loss overflowed in epoch {epoch + 1}. Lower learning_rate, or scale features."
-            )
         return total / len(examples)
-
-    def _descend(self, loss: torch.Tensor) -> None:
-        self._optimizer.zero_grad()
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(
-            self._parameters.values(), self.settings.gradient_clip, foreach=True
-        )
-        self._optimizer.step()
 
     def _progress(self) -> Selection:
         epochs = _best(self.history, self.settings.select_by)
@@ -160,47 +136,10 @@ class Trainer:
 
     def _record(self, epoch: Epoch, most: int) -> None:
         self.history.append(epoch)
-        if time.monotonic() - self._saved_at >= SECONDS_BETWEEN_CHECKPOINTS:
-            self._save()
+        self._loop.save_if_due(self._progress().to_dict())
         names = "loss", "dev loss", "dev CIDEr-D"
         figures = (f"{n} {v:.4f}" for n, v in zip(names, epoch, strict=True) if v is not None)
         logger.info("Epoch %d/%d: %s", len(self.history), most, ", ".join(figures))
-
-    def _save(self) -> None:
-        tensors = {name: parameter.data for name, parameter in self._parameters.items()}
-        for name, parameter in self._parameters.items():
-            state = self._optimizer.state.get(parameter, {})
-            tensors |= {f"{name}/{kind}": value for kind, value in state.items()}
-        progress = json.dumps(self._progress().to_dict())
-        with staged_file(self._checkpoint) as staged:
-            try:
-                save_file(tensors, staged, {"progress": progress})
-            except SafetensorError as error:
-                raise OSError(str(error)) from error
-        self._saved_at = time.monotonic()
-
-    def _resume(self) -> None:
-        if not self._checkpoint.exists():
-            return
-        try:
-            with safe_open(self._checkpoint, "pt", str(self.captioner.device)) as file:
-                progress = Selection.from_dict(json.loads(file.metadata()["progress"]))
-                tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
-        except (SafetensorError, ValueError):
-            logger.warning("The checkpoint of an earlier run is damaged; starting again.")
-            return
-        for key, tensor in tensors.items():
-            name, _, kind = key.partition("/")
-            if kind:
-                self._optimizer.state[self._parameters[name]][kind] = tensor
-            else:
-                self._parameters[name].data.copy_(tensor)
-        self.history, self._dev_captions = list(progress.history), progress.captions
-        logger.info("Resuming after epoch %d.", len(self.history))
-
-
-def annealed(rate: float, final: float, epoch: int, epochs: int) -> float:
-    return final + (rate - final) * (1 + math.cos(math.pi * min(epoch / epochs, 1))) / 2
 
 
 def _best(history: list[Epoch], criterion: str) -> int:

@@ -8,7 +8,6 @@ from itertools import groupby
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from surgscribe.captioning.captioner import Weights
 from surgscribe.captioning.corpus import Corpus
@@ -19,8 +18,7 @@ from surgscribe.captioning.grounded.subjects import (
     features_of,
     for_each_class,
 )
-from surgscribe.captioning.linear import class_chances, fit_softmax
-from surgscribe.core.logistic import Linear
+from surgscribe.core.logistic import Linear, LogisticProblem, discounted
 from surgscribe.core.scene import UNSPECIFIED
 from surgscribe.core.vocabulary import Vocabulary
 from surgscribe.graphs.graph import Features
@@ -38,7 +36,7 @@ def targets_of(vocabulary: Vocabulary) -> list[str]:
 
 
 @dataclass
-class Judge:
+class ActionClassifier:
     settings: GroundedSettings
     acts: list[Act]
     mean: Features
@@ -60,7 +58,7 @@ class Judge:
         ]
         acts = sorted({(fact.action, fact.target) for _, _, fact in lessons if fact})
         untrained = Linear(*[np.zeros(0, dtype=np.float32)] * 2)
-        judge = cls(
+        fitted = cls(
             settings,
             acts,
             mean=rows.appearance.mean(axis=0),
@@ -74,35 +72,38 @@ class Judge:
             (s.graph.sequence, s.name, frozenset(s.others(active=True))) for s, _, _ in lessons
         ]
         said = [row for row, lesson in enumerate(lessons) if lesson.fact]
-        judge.act_model = fit_softmax(
-            judge._act_features(rows)[said],
-            [acts.index((fact.action, fact.target)) for _, _, fact in lessons if fact],
-            len(acts),
-            settings.inverse_penalty,
-            _importance([situations[row] for row in said], settings.repetition_discount),
+        labels = [acts.index((fact.action, fact.target)) for _, _, fact in lessons if fact]
+        fitted.act_model = fitted._fitted(
+            fitted._act_features(rows)[said], labels, len(acts), [situations[row] for row in said]
         )
-        judge.mention_model = fit_softmax(
-            judge._mention_features(rows),
-            [int(lesson.fact is not None) for lesson in lessons],
-            2,
-            settings.inverse_penalty,
-            _importance(situations, settings.repetition_discount),
+        mentions = [int(lesson.fact is not None) for lesson in lessons]
+        fitted.mention_model = fitted._fitted(
+            fitted._mention_features(rows), mentions, 2, situations
         )
-        judge.size_weights = _size_weights(lessons, judge.mention_chances(rows))
-        return judge
+        fitted.size_weights = _size_weights(lessons, fitted.mention_chances(rows))
+        return fitted
 
     def act_chances(self, rows: SubjectFeatures) -> Features:
         """A column for each of `acts`."""
-        return class_chances(self.act_model, self._act_features(rows))
+        return self.act_model.chances(self._act_features(rows))
 
     def mention_chances(self, rows: SubjectFeatures) -> Features:
-        return class_chances(self.mention_model, self._mention_features(rows))[:, 1]
+        return self.mention_model.chances(self._mention_features(rows))[:, 1]
 
     def size_weight(self, facts: int) -> float:
         return float(self.size_weights[min(facts, _SIZES - 1)])
 
     def standardised(self, appearance: Features) -> Features:
         return (appearance - self.mean) / self.scale
+
+    def _fitted(
+        self, rows: Features, labels: list[int], classes: int, situations: Sequence[Hashable]
+    ) -> Linear:
+        # The penalty was chosen for one logit, where two classes have a softmax's two.
+        c = self.settings.inverse_penalty / (2 if len(set(labels)) == 2 else 1)
+        importance = discounted(situations, self.settings.repetition_discount)
+        problem = LogisticProblem(rows, np.array(labels), classes, standardised=False)
+        return problem.fit(c, importance=importance)
 
     def _act_features(self, rows: SubjectFeatures) -> Features:
         geometry = self.settings.geometry_scale * rows.geometry
@@ -146,14 +147,6 @@ class Judge:
             mention_model=Linear.stored(weights, "mention"),
             **{name: weights[name] for name in ("mean", "scale", "rarity", "size_weights")},
         )
-
-
-def _importance(situations: Sequence[Hashable], discount: float) -> NDArray[np.float64]:
-    """A video's frames are near copies, so a long stretch should not outvote other videos."""
-    counts = Counter(situations)
-    weights = np.array([counts[situation] for situation in situations]) ** -float(discount)
-    scaled: NDArray[np.float64] = weights / weights.mean()
-    return scaled
 
 
 def _size_weights(lessons: Sequence[Lesson], chances: Features) -> Features:
