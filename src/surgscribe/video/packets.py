@@ -138,6 +138,12 @@ def index_packets(path: Path) -> PacketIndex:
     )
 
 
+def stated_duration(path: Path) -> float:
+    """Seconds by the file's header, which is quick to read."""
+    with open_stream(path) as (container, stream):
+        return _declared_duration(container, stream)
+
+
 def _tabulate(packets: Iterator[Any]) -> NDArray[np.void]:
     """NumPy turns a missing number into NaN."""
     rows = (

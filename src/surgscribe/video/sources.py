@@ -2,8 +2,10 @@
 
 import logging
 import math
+import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
@@ -13,6 +15,7 @@ from surgscribe.core.errors import SurgscribeError, cannot_read, name_some
 from surgscribe.core.names import natural_order
 from surgscribe.core.reading import is_stray, read_json, without_copies
 from surgscribe.video.images import IMAGE_SUFFIXES
+from surgscribe.video.parts import operations_in
 
 logger = logging.getLogger(__name__)
 
@@ -23,6 +26,8 @@ VIDEO_SUFFIXES = frozenset(
 MANIFEST = "frames.json"
 """Marks a folder of extracted frames, and holds their rate."""
 MANIFEST_FORMAT = 1
+_NAMED_BY_A_FORMAT = (("images", "default"), ("left_frames",))
+"""The folders below a recording's own in which CVAT and EndoVis keep its images."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,12 +35,22 @@ class VideoFile:
     path: Path
     name: str = ""
     """By default, the file's name without its suffix."""
+    more: tuple[Path, ...] = ()
+    """The later parts of an operation that was recorded in several files."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "name", self.name or self.path.stem)
 
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        return (self.path, *self.more)
+
+    @property
+    def source(self) -> Path:
+        return self.path
+
     def absolute(self) -> Self:
-        return replace(self, path=self.path.absolute())
+        return replace(self, path=self.path.absolute(), more=tuple(map(Path.absolute, self.more)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +73,10 @@ class ImageSequence:
                     "come after the one before. Remove or rename one of them."
                 )
 
+    @property
+    def source(self) -> Path:
+        return self.paths[0].parent
+
     def absolute(self) -> Self:
         return replace(self, paths=tuple(path.absolute() for path in self.paths))
 
@@ -78,7 +97,7 @@ class ImageSequence:
         if not paths:
             raise SurgscribeError(f"{folder} holds no images. Give the folder with the frames.")
         timed = ((number / fps, path) for number, path in _frame_numbers(folder, paths))
-        return cls.from_times(name or folder.absolute().name, timed)
+        return cls.from_times(name or _folder_name(folder), timed)
 
 
 Recording = VideoFile | ImageSequence
@@ -96,7 +115,7 @@ def search_recordings(
     inputs: Iterable[Path], fps: float | None = None
 ) -> tuple[list[Recording], list[SurgscribeError]]:
     """As `find_recordings`, but going on past each unusable path, whose error is returned too."""
-    found: list[Recording | SurgscribeError] = []
+    found: list[Path | ImageSequence | SurgscribeError] = []
     visited: set[Path] = set()
     for path in inputs:
         if path.is_dir():
@@ -109,9 +128,54 @@ def search_recordings(
         elif _is_image(path):
             found.append(ImageSequence(path.stem, (path,), (0.0,)))
         else:
-            found.append(VideoFile(path))
-    recordings = [entry for entry in found if not isinstance(entry, SurgscribeError)]
-    return list(dict.fromkeys(recordings)), [e for e in found if isinstance(e, SurgscribeError)]
+            found.append(path)
+    files = [item for item in found if isinstance(item, Path)]
+    videos = {video.path: video for video in group_videos(files)}
+    recordings = [
+        videos.get(item) if isinstance(item, Path) else item
+        for item in found
+        if not isinstance(item, SurgscribeError)
+    ]
+    faults = [item for item in found if isinstance(item, SurgscribeError)]
+    return list(dict.fromkeys(filter(None, recordings))), faults
+
+
+def group_videos(paths: Iterable[Path]) -> list[VideoFile]:
+    """Join the parts of each operation, and name each recording after its case.
+
+    That goes by all the videos in their folders, but only those in `paths` are returned.
+    """
+    given: dict[Path, Path] = {}
+    by_folder: dict[Path, set[Path]] = {}
+    for path in paths:
+        given.setdefault(whole := _in_full(path), path)
+        by_folder.setdefault(whole.parent, set()).add(whole)
+    videos: dict[Path, VideoFile] = {}
+    for folder, files in by_folder.items():
+        with suppress(SurgscribeError):  # A file may be readable where its folder is not.
+            files |= set(filter(is_video, _entries(folder)))
+        for name, parts in operations_in(list(files)):
+            if not (chosen := [given[part] for part in parts if part in given]):
+                continue
+            if len(chosen) < len(parts):
+                own = chosen[0].stem
+                name = own if name in own else f"{name}_{own}"
+            if len(chosen) > 1:
+                logger.info("Joined %s as %s.", ", ".join(part.name for part in chosen), name)
+            videos[chosen[0]] = VideoFile(chosen[0], name, tuple(chosen[1:]))
+    return [videos[path] for path in given.values() if path in videos]
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES and path.is_file()
+
+
+def damage_warning(path: Path, problem: str) -> str:
+    return f"{path} {problem}. Copy it again if you can."
+
+
+def warn_of_damage(path: Path, problem: str) -> None:
+    logger.warning("%s", damage_warning(path, problem))
 
 
 def check_rate(fps: float) -> float:
@@ -141,15 +205,15 @@ def _frame_numbers(folder: Path, paths: list[Path]) -> list[tuple[int, Path]]:
 
 def _recordings_below(
     folder: Path, fps: float | None, visited: set[Path]
-) -> Iterator[Recording | SurgscribeError]:
+) -> Iterator[Path | ImageSequence | SurgscribeError]:
     if folder.resolve() in visited:  # Links may form a loop.
         return
     visited.add(folder.resolve())
     entries: list[Path] = []
     try:
         entries = _entries(folder)
-        videos = [p for p in entries if p.suffix.lower() in VIDEO_SUFFIXES and p.is_file()]
-        yield from map(VideoFile, videos)
+        videos = list(filter(is_video, entries))
+        yield from videos
         # Images that lie beside videos are thumbnails or snapshots, not a recording.
         if not videos and any(map(_is_image, entries)):
             yield ImageSequence.from_folder(folder, fps)
@@ -158,6 +222,19 @@ def _recordings_below(
     for path in entries:
         if not _is_image(path) and path.is_dir():
             yield from _recordings_below(path, fps, visited)
+
+
+def _folder_name(folder: Path) -> str:
+    parts = _in_full(folder).parts
+    for ending in _NAMED_BY_A_FORMAT:
+        if parts[-len(ending) :] == ending:
+            return parts[-len(ending) - 1].strip("/")
+    return parts[-1].strip("/")
+
+
+def _in_full(path: Path) -> Path:
+    """Links are not followed, as their names are the ones that the user chose."""
+    return Path(os.path.normpath(path.absolute()))
 
 
 def _entries(folder: Path) -> list[Path]:

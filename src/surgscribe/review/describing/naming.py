@@ -10,11 +10,8 @@ from surgscribe.core.cache import fingerprint
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.file_names import TIMELINE_FILE
 from surgscribe.core.timeline import Timeline, as_source
-from surgscribe.review.describing.sampling import source_of
-from surgscribe.video.sources import Recording, VideoFile
+from surgscribe.video.sources import Recording
 
-_NAMED_BY_A_FORMAT = (("images", "default"), ("left_frames",))
-"""The folders below a recording's own in which CVAT and EndoVis keep its images."""
 _LONGEST_NAME = 200
 """In bytes, which leaves room for the names of the files kept beside its folder."""
 
@@ -26,12 +23,12 @@ def by_folder_name(recordings: Iterable[Recording], out: Path) -> dict[str, Reco
     """
     distinct: dict[tuple[Path, ...], Recording] = {}
     for recording in recordings:
-        files = [recording.path] if isinstance(recording, VideoFile) else recording.paths
+        files = recording.paths
         distinct.setdefault((files[0].resolve(), files[-1].resolve()), recording)
-    counts = Counter(_as_folder(_own_name(recording)).casefold() for recording in distinct.values())
+    counts = Counter(_as_folder(recording.name).casefold() for recording in distinct.values())
     named = {}
     for (first, _), recording in distinct.items():
-        name = _as_folder(_own_name(recording))
+        name = _as_folder(recording.name)
         tagged = f"{name}-{fingerprint(ascii(os.path.relpath(first, out.resolve())))[:6]}"
         is_shared = counts[name.casefold()] > 1 and not _describes(out / name, recording)
         named[tagged if is_shared or name in named or (out / tagged).exists() else name] = recording
@@ -39,7 +36,7 @@ def by_folder_name(recordings: Iterable[Recording], out: Path) -> dict[str, Reco
 
 
 def way_to(recording: Recording, folder: Path) -> str:
-    return as_source(os.path.relpath(source_of(recording).resolve(), folder.resolve()))
+    return as_source(os.path.relpath(recording.source.resolve(), folder.resolve()))
 
 
 def timeline_in(folder: Path) -> Timeline | None:
@@ -47,14 +44,6 @@ def timeline_in(folder: Path) -> Timeline | None:
         return Timeline.load(folder) if (folder / TIMELINE_FILE).is_file() else None
     except SurgscribeError:
         return None
-
-
-def _own_name(recording: Recording) -> str:
-    parts = source_of(recording).absolute().parts
-    for ending in _NAMED_BY_A_FORMAT:
-        if parts[-len(ending) :] == ending:
-            return parts[-len(ending) - 1].strip("/")
-    return recording.name
 
 
 def _describes(folder: Path, recording: Recording) -> bool:
