@@ -4,12 +4,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
-import av
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
 from surgscribe.core.scene import Instrument
-from surgscribe.core.writing import staged_file
+from surgscribe.video.writing import write_video
 
 Shot = Sequence[Instrument] | Literal["black", "bars"]
 """One second: instruments over the anatomy, or something that is not surgery."""
@@ -20,12 +19,8 @@ _BARS = ("white", "yellow", "cyan", "lime", "magenta", "red", "blue")
 
 
 def write_film(path: Path, script: Sequence[Shot], seed: int, rate: int = 1) -> None:
-    with staged_file(path) as staged, av.open(str(staged), "w") as container:
-        stream = container.add_stream("libx264", rate, {"preset": "veryfast", "crf": "22"})
-        stream.width, stream.height = SIZE
-        for picture in draw(script, seed, rate):
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.asarray(picture))))
-        container.mux(stream.encode())
+    starts = [frame / rate for frame in range(len(script) * rate)]
+    write_video(path, draw(script, seed, rate), starts, len(script), SIZE)
 
 
 def draw(script: Sequence[Shot], seed: int, rate: int = 1) -> Iterator[Image.Image]:

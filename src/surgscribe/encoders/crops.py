@@ -9,36 +9,40 @@ from PIL import Image
 
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.progress import progress_bar
-from surgscribe.core.scene import Box
+from surgscribe.core.scene import Box, Scene
 from surgscribe.encoders.base import Encoder, ImageEncoder, Pixels, stack
 from surgscribe.encoders.cache import EmbeddingCache, Vectors
-from surgscribe.encoders.stills import Still, content_keys, read_stills
+from surgscribe.video.scene_pictures import picture_keys, read_pictures
 
 CROP_SIZE = (224, 224)
 
 
 def embed_crops(
-    encoder: Encoder, items: Sequence[tuple[Path | Still, Sequence[Box]]]
+    encoder: Encoder, items: Sequence[tuple[Path | Scene, Sequence[Box]]]
 ) -> list[Vectors]:
     """For each picture, one row for each of its boxes, not normalised, through the cache."""
     encoder = crop_encoder(encoder)
-    stills = [Still(picture) if isinstance(picture, Path) else picture for picture, _ in items]
+    scenes = [Scene("", "", 0, image=one) if isinstance(one, Path) else one for one, _ in items]
+    pictures = picture_keys(scenes)
     keys = [
-        [_key(still.path, content, box) for box in boxes]
-        for still, content, (_, boxes) in zip(stills, content_keys(stills), items, strict=True)
+        [_key(scene, picture, box) for box in boxes]
+        for scene, picture, (_, boxes) in zip(scenes, pictures, items, strict=True)
     ]
     cache = EmbeddingCache(encoder.key)
     vectors = cache.read(set(chain(*keys)))
-    missing: dict[Still, dict[str, Box]] = {}
-    for still, (_, boxes), row in zip(stills, items, keys, strict=True):
+    missing: dict[str, dict[str, Box]] = {}
+    for picture, (_, boxes), row in zip(pictures, items, keys, strict=True):
         for key, box in zip(row, boxes, strict=True):
             if key not in vectors:
-                missing.setdefault(still, {})[key] = box
+                missing.setdefault(picture, {})[key] = box
+    showing = dict(zip(pictures, scenes, strict=True))
+    wanted = {showing[picture]: boxes for picture, boxes in missing.items()}
 
-    def prepare(still: Still, image: Image.Image) -> list[tuple[str, Pixels]]:
-        return [(key, encoder.prepare_whole(crop(image, b))) for key, b in missing[still].items()]
+    def prepare(scene: Scene, image: Image.Image) -> list[tuple[str, Pixels]]:
+        return [(key, encoder.prepare_whole(crop(image, b))) for key, b in wanted[scene].items()]
 
-    crops = chain.from_iterable(read_stills(missing, prepare, encoder.batch_size))
+    prepared = read_pictures(list(wanted), prepare, encoder.batch_size)
+    crops = chain.from_iterable(pixels for _, pixels in prepared)
     with progress_bar("Embedding boxes", sum(map(len, missing.values()))) as advance:
         for key, vector in encoder.fill(cache, crops, encoder.encode):
             vectors[key] = vector
@@ -67,7 +71,8 @@ def _span(start: float, stop: float, pixels: int) -> tuple[int, int]:
     return low, max(high, low + 1)
 
 
-def _key(path: Path, digest: str, box: Box) -> str:
+def _key(scene: Scene, picture: str, box: Box) -> str:
     if any(map(math.isnan, box)):
+        path = scene.image or scene.video
         raise SurgscribeError(f"A box of {path} has a side that is not a number. Correct it.")
-    return f"crop:{digest}:{','.join(repr(float(side)) for side in box.clipped())}"
+    return f"crop:{picture}:{','.join(repr(float(side)) for side in box.clipped())}"

@@ -17,8 +17,8 @@ from surgscribe.encoders.base import (
     unit_length,
 )
 from surgscribe.encoders.cache import EmbeddingCache, Vectors
-from surgscribe.encoders.footage import Footage, open_footage
 from surgscribe.encoders.precomputed import PrecomputedEncoder
+from surgscribe.video.footage import Footage, open_footage
 from surgscribe.video.sources import Recording
 from surgscribe.video.windows import FrameTimes, Numbers, Seconds
 

@@ -10,7 +10,6 @@ from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.scene import WHOLE_FRAME, Box, Scene
 from surgscribe.encoders import ImageEncoder, load_encoder
 from surgscribe.encoders.crops import crop, crop_encoder, embed_crops
-from surgscribe.encoders.stills import Still
 from surgscribe.graphs.backbone import Backbone
 from surgscribe.graphs.graph import Features, edges_of, interaction_box
 from surgscribe.graphs.patches import pooled_features
@@ -33,9 +32,9 @@ def crop_features(
 ) -> list[tuple[Features, Features]]:
     items = []
     for scene in scenes:
-        still, boxes = Still.of(scene), _boxes(scene)
+        boxes = _boxes(scene)
         active = [box for box, tool in zip(boxes, scene.instruments, strict=True) if tool.active]
-        items.append((still, _crop_boxes(scene.tissue.box, boxes, active)))
+        items.append((scene, _crop_boxes(scene.tissue.box, boxes, active)))
     features = []
     embedded = embed_crops(load_crop_encoder(encoder, device), items)
     for scene, rows in zip(scenes, embedded, strict=True):

@@ -1,6 +1,5 @@
 """The frames that a player shows at given times."""
 
-import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -14,9 +13,8 @@ from surgscribe.core.errors import SurgscribeError
 from surgscribe.video.packets import index_packets, open_stream
 from surgscribe.video.pictures import Painter
 from surgscribe.video.skipping import decode_all, decode_needed
+from surgscribe.video.sources import damage_warning, warn_of_damage
 from surgscribe.video.windows import FrameTimes, Numbers, Seconds, sample_times
-
-logger = logging.getLogger(__name__)
 
 _STAND_IN = 0.5
 """Seconds for which the frame before stands in for one that does not decode."""
@@ -31,7 +29,7 @@ class Frame(NamedTuple):
 class Video:
     """A video file. Opening it lists its packets, and warns if it is cut off."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, warn: bool = True) -> None:
         self.path = path
         self._index = index = index_packets(path)
         self.duration = index.end
@@ -39,9 +37,9 @@ class Video:
         self.frame_times = FrameTimes(str(path), index.starts, index.end)
         self.problem = index.problem
         """What was amiss on opening it, in words that follow the file's name."""
-        self.warning: str | None = None
+        self.warning = index.problem and damage_warning(path, index.problem)
         """Says how far the file was read, if it is cut off or has proved damaged."""
-        if index.problem:
+        if index.problem and warn:
             self._warn(index.problem)
 
     def sample_times(self, fps: float = 1.0) -> Seconds:
@@ -109,5 +107,5 @@ class Video:
             self._warn(f"is damaged near {starts[faults[0]]:.2f} s, where frames may be wrong")
 
     def _warn(self, problem: str) -> None:
-        self.warning = f"{self.path} {problem}. Copy it again if you can."
-        logger.warning("%s", self.warning)
+        self.warning = damage_warning(self.path, problem)
+        warn_of_damage(self.path, problem)

@@ -14,6 +14,10 @@ MAX_PIXELS = 1 << 26
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 
 
+class UnreadableImage(SurgscribeError):
+    """Damaged or missing, which a job may go on past. An image past the limit is neither."""
+
+
 def open_image(path: Path) -> Image.Image:
     """Decode an image to upright 8-bit RGB. Transparency is dropped."""
     try:
@@ -27,8 +31,8 @@ def open_image(path: Path) -> Image.Image:
         raise too_many_pixels(path) from error
     except (OSError, SyntaxError, ValueError) as error:
         if reason := getattr(error, "strerror", None):
-            raise SurgscribeError(f"Cannot read {path}: {reason}.") from error
-        raise SurgscribeError(
+            raise UnreadableImage(f"Cannot read {path}: {reason}.") from error
+        raise UnreadableImage(
             f"{path} cannot be read as a JPEG, PNG, BMP, TIFF or WebP image ({error}). "
             "Copy or export it again."
         ) from error
