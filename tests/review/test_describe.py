@@ -111,11 +111,11 @@ def test_a_batch_goes_on_past_bad_inputs(cli, film, tmp_path):
 
 def test_namesakes_are_told_apart_without_their_folders_and_keep_their_names(film, tmp_path):
     archive, out = tmp_path / "archive", tmp_path / "out"
-    write_operation(first := archive / "Patient One/video.mp4", seconds=6)
-    assert describe(film.model, [archive, archive / "../archive", first], out).names == ["video"]
+    write_operation(first := archive / "Patient One/hernia.mp4", seconds=6)
+    assert describe(film.model, [archive, archive / "../archive", first], out).names == ["hernia"]
     shutil.copytree(first.parent, archive / "Patient Two")
     result = describe(film.model, archive, out)
-    assert (len(result.names), result.reused) == (2, ["video"])
+    assert (len(result.names), result.reused) == (2, ["hernia"])
     assert b"Patient" not in result.report(result.names[1]).read_bytes()
     assert describe(film.model, archive / "Patient Two", out).reused == result.names[1:]
 
