@@ -19,7 +19,7 @@ from statistics import fmean
 import numpy as np
 
 from surgscribe import Library, Timeline, describe, load_model, read_scenes, train
-from surgscribe.captioning.watching import LEAST_SCORE
+from surgscribe.captioning.predictor import LEAST_SCORE
 from surgscribe.core.scene import Box, facts_of
 from surgscribe.encoders import embed_windows, load_encoder, unit_length
 from surgscribe.scoring.calibration import calibration_error

@@ -17,12 +17,12 @@ import torch
 
 from benchmarks.plain_grac import PlainGrac
 from surgscribe.captioning.grac import Grac, GracSettings
+from surgscribe.captioning.graphs import Recipe
 from surgscribe.captioning.job import Job
 from surgscribe.captioning.neural.trainer import Trainer
 from surgscribe.core.table import Table
 from surgscribe.datasets.scenes import read_scenes
 from surgscribe.encoders.hardware import has_fast_bfloat16
-from surgscribe.graphs import Recipe
 
 NO_DROPOUT = {"encoder_dropout": 0, "decoder_dropout": 0, "graph_dropout": 0}
 

@@ -21,6 +21,7 @@ from pathlib import Path
 
 import numpy as np
 
+from surgscribe.captioning.graphs.released import read_features
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.parser import TripletParser
 from surgscribe.core.scene import Instrument, Scene
@@ -32,7 +33,6 @@ from surgscribe.datasets.detections import read_detections
 from surgscribe.datasets.labels import find_footage, read_labels
 from surgscribe.datasets.labels.loose_files import read_loose_truth
 from surgscribe.encoders.precomputed import PrecomputedEncoder
-from surgscribe.graphs.released import read_features
 from surgscribe.recognition.phase_prompts import phase_prompts
 from surgscribe.recognition.prompt_files import read_prompts
 from surgscribe.review.library import Library

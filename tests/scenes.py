@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from surgscribe.captioning import CAPTIONERS, train
+from surgscribe.captioning.graphs import choose_recipe
 from surgscribe.captioning.job import Job
 from surgscribe.datasets.scenes import read_scenes
 from surgscribe.datasets.synthetic import write_procedure
-from surgscribe.graphs import choose_recipe
 
 TINY = {
     "width": 16,

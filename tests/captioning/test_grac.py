@@ -18,13 +18,13 @@ from surgscribe.captioning.grac.compatibility import CompatibilityHead, Question
 from surgscribe.captioning.grac.matching import Matching, State, match
 from surgscribe.captioning.grac.network import CaptionEncoder, RetrievalHead
 from surgscribe.captioning.grac.retrieval import Bank, ContrastiveSampler, Hit, info_nce
+from surgscribe.captioning.graphs import Recipe
 from surgscribe.captioning.job import Job
 from surgscribe.captioning.neighbours import Neighbours
 from surgscribe.captioning.neural.layers import Dropout
 from surgscribe.captioning.neural.words import END
 from surgscribe.core.parser import TripletParser
 from surgscribe.core.vocabulary import load_vocabulary
-from surgscribe.graphs import Recipe
 from tests.scenes import NO_DROPOUT, tiny_job
 
 tensor = torch.tensor

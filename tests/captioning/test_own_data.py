@@ -7,10 +7,10 @@ import pytest
 
 import surgscribe
 from surgscribe.captioning.corpus import Reference
+from surgscribe.captioning.graphs import Recipe
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.parser import TripletParser
 from surgscribe.core.vocabulary import load_vocabulary
-from surgscribe.graphs import Recipe
 from surgscribe.scoring import tokenize
 from tests.scenes import changed, read_lines, write_lines
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict
 
 from surgscribe.captioning.caption import Caption
 from surgscribe.captioning.corpus import Corpus
-from surgscribe.graphs import Graph
+from surgscribe.captioning.graphs import Graph
 
 Weights = dict[str, NDArray[Any]]
 

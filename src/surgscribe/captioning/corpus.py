@@ -9,11 +9,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from surgscribe.captioning.graphs.graph import Features, Graph, Inputs, visible
 from surgscribe.core.cache import fingerprint
 from surgscribe.core.parser import TripletParser
 from surgscribe.core.scene import Box, Instrument, Scene, Triplet
 from surgscribe.core.vocabulary import Vocabulary
-from surgscribe.graphs.graph import Features, Graph, Inputs, visible
 from surgscribe.scoring import tokenize
 
 

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from surgscribe.captioning.graphs import Recipe
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.scene import Scene
 from surgscribe.datasets.scenes import SceneSet
-from surgscribe.graphs import Recipe
 
 if TYPE_CHECKING:
-    from surgscribe.graphs.perception import Perception
+    from surgscribe.perception.perception import Perception
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ def backbone_for(data: SceneSet, recipe: Recipe, named: bool, device: str | None
         return None
 
     from surgscribe.encoders import load_encoder
-    from surgscribe.graphs.backbone import DEFAULT_BACKBONE, has_patches
+    from surgscribe.perception.backbone import DEFAULT_BACKBONE, has_patches
 
     if not named:
         return DEFAULT_BACKBONE
@@ -49,7 +49,7 @@ def fit_detector(
     device: str | None,
 ) -> tuple["Perception", SceneSet]:
     """Also returns the scenes for the captioner to train on, each instrument with a box."""
-    from surgscribe.graphs.perception import Perception
+    from surgscribe.perception.perception import Perception
 
     if max_frames < 1:
         raise SurgscribeError("--max-frames must be 1 or more.")

@@ -10,10 +10,10 @@ import numpy as np
 from surgscribe.captioning.caption import Caption
 from surgscribe.captioning.captioner import Captioner, Settings, Weights
 from surgscribe.captioning.corpus import Corpus, Example, Reference
+from surgscribe.captioning.graphs import Graph
 from surgscribe.captioning.instrument_classes import InstrumentClassifier
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.scene import UNSPECIFIED, Claim, Evidence, Instrument, Triplet
-from surgscribe.graphs import Graph
 
 
 class FloorSettings(Settings):

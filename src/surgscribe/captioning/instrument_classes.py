@@ -4,8 +4,8 @@ import numpy as np
 
 from surgscribe.captioning.captioner import Weights
 from surgscribe.captioning.corpus import Corpus
+from surgscribe.captioning.graphs.graph import Features, Graph
 from surgscribe.core.logistic import Linear, LogisticProblem
-from surgscribe.graphs.graph import Features, Graph
 
 
 class InstrumentClassifier:

@@ -13,13 +13,13 @@ from filelock import FileLock, Timeout
 
 from surgscribe.captioning.captioner import Captioner, Selection, Settings
 from surgscribe.captioning.corpus import Corpus
+from surgscribe.captioning.graphs import Recipe
 from surgscribe.captioning.model import Card, Model
 from surgscribe.captioning.neighbours import with_neighbours
 from surgscribe.captioning.registry import CAPTIONERS
 from surgscribe.core.cache import fingerprint
 from surgscribe.core.errors import SurgscribeError, look_up, name_some
 from surgscribe.datasets.scenes import SceneSet
-from surgscribe.graphs import Recipe
 
 logger = logging.getLogger(__name__)
 

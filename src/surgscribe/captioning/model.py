@@ -12,6 +12,8 @@ from safetensors.numpy import load_file, save
 
 from surgscribe.captioning.captioner import Captioner, Epoch
 from surgscribe.captioning.corpus import Corpus
+from surgscribe.captioning.graphs import Graph, Recipe
+from surgscribe.captioning.graphs.recipe import in_vocabulary
 from surgscribe.captioning.neighbours import with_neighbours
 from surgscribe.captioning.predictions import Predictions
 from surgscribe.captioning.registry import CAPTIONERS
@@ -24,11 +26,10 @@ from surgscribe.core.writing import (
     staged_folder,
 )
 from surgscribe.datasets.scenes import SceneSet, read_scenes
-from surgscribe.graphs import Graph, Recipe
-from surgscribe.graphs.recipe import PerceptionCard, in_vocabulary
+from surgscribe.perception.card import PerceptionCard
 
 if TYPE_CHECKING:
-    from surgscribe.graphs.perception import Perception
+    from surgscribe.perception.perception import Perception
 
 logger = logging.getLogger(__name__)
 
@@ -92,7 +93,7 @@ class Model:
         lacks_boxes = not all(tool.box for scene in scenes for tool in scene.instruments)
         detect = detect or bool(self.perception and lacks_boxes)
         if detect:
-            from surgscribe.captioning.watching import caption_pictures
+            from surgscribe.captioning.predictor import caption_pictures
 
             captions = caption_pictures(self, scenes)
         else:
@@ -168,7 +169,7 @@ def load_model(path: str | Path, device: str | None = None) -> Model:
         captioner.load_weights(load_file(folder / "weights.safetensors"))
         perception = None
         if card.detector:
-            from surgscribe.graphs.perception import Perception
+            from surgscribe.perception.perception import Perception
 
             perception = Perception.stored(
                 card.detector, load_file(folder / _DETECTOR_FILE), device

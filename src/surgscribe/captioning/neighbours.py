@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from operator import attrgetter
 from typing import Generic, TypeVar
 
+from surgscribe.captioning.graphs import Graph
 from surgscribe.core.scene import Scene
-from surgscribe.graphs import Graph
 
 Frame = TypeVar("Frame", Scene, Graph)
 _time = attrgetter("time")

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from surgscribe.captioning.captioner import Selection
 from surgscribe.captioning.detecting import FOR_DESCRIBING, MAX_FRAMES, backbone_for, fit_detector
+from surgscribe.captioning.graphs import Recipe, choose_recipe
 from surgscribe.captioning.job import Job, locked
 from surgscribe.captioning.model import Model
 from surgscribe.captioning.registry import CAPTIONERS, DEFAULT_CAPTIONER
@@ -18,7 +19,6 @@ from surgscribe.core.errors import SurgscribeError, look_up
 from surgscribe.core.reading import read_json
 from surgscribe.core.writing import check_folder, write_text
 from surgscribe.datasets.scenes import SceneSet, read_scenes
-from surgscribe.graphs import Recipe, choose_recipe
 
 logger = logging.getLogger(__name__)
 

@@ -19,8 +19,8 @@ from surgscribe.core.version import __version__
 from surgscribe.core.writing import check_folder, staged_folder, write_text
 from surgscribe.encoders import POOLING, Encoder, embed_windows, frame_times_of, load_encoder
 from surgscribe.encoders.cache import Vectors
-from surgscribe.encoders.familiarity import Familiarity
 from surgscribe.encoders.precomputed import PrecomputedEncoder
+from surgscribe.perception.out_of_distribution import Familiarity
 from surgscribe.recognition.fitting import Choice
 from surgscribe.scoring.workflow import Task
 from surgscribe.video.sources import Recording

@@ -11,9 +11,9 @@ from surgscribe.core.logistic import Linear
 from surgscribe.core.progress import progress_bar
 from surgscribe.datasets.labels import LabelSet
 from surgscribe.encoders import POOLING, Encoder, load_encoder
-from surgscribe.encoders.familiarity import Familiarity
 from surgscribe.encoders.recordings import briefest_window
 from surgscribe.encoders.registry import from_anywhere
+from surgscribe.perception.out_of_distribution import Familiarity
 from surgscribe.recognition import partitions
 from surgscribe.recognition.features import embed_labelled
 from surgscribe.recognition.fitting import Choice, Examples, answer, fit_classifier

@@ -6,6 +6,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from surgscribe.captioning.graphs import choose_recipe
+from surgscribe.captioning.graphs.released import read_features
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.parser import TripletParser
 from surgscribe.core.scene import Scene
@@ -13,8 +15,6 @@ from surgscribe.core.table import Cell, Table, show_tables
 from surgscribe.datasets.labels import LabelSummary, recognise, summarise_labels
 from surgscribe.datasets.scenes import SceneSet, holds_scenes, read_scenes
 from surgscribe.datasets.scenes.scene_set import sequences_of
-from surgscribe.graphs import choose_recipe
-from surgscribe.graphs.released import read_features
 from surgscribe.scoring.facts import unread_text
 from surgscribe.video.sources import VIDEO_SUFFIXES
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from surgscribe.graphs.graph import Features
+from surgscribe.captioning.graphs.graph import Features
 
 Floats = NDArray[np.float64]
 

@@ -8,6 +8,7 @@ import torch
 from pydantic import PositiveFloat
 from torch import Tensor, nn
 
+from surgscribe.captioning.graphs import Graph
 from surgscribe.captioning.neighbours import Neighbours
 from surgscribe.captioning.neural.captioner import Network, NeuralCaptioner
 from surgscribe.captioning.neural.decoder import Decoder, Memory
@@ -16,7 +17,6 @@ from surgscribe.captioning.neural.layers import Attention, Dropout, Encoder, Enc
 from surgscribe.captioning.neural.packing import Packing, take
 from surgscribe.captioning.neural.settings import NeuralSettings
 from surgscribe.core.scene import Evidence
-from surgscribe.graphs import Graph
 
 
 class BaselineSettings(NeuralSettings):

@@ -17,6 +17,7 @@ from surgscribe.captioning.grac.matching import Matching, match
 from surgscribe.captioning.grac.network import GracNetwork
 from surgscribe.captioning.grac.retrieval import Bank, ContrastiveSampler, Hit, info_nce
 from surgscribe.captioning.grac.settings import GracSettings
+from surgscribe.captioning.graphs import Graph
 from surgscribe.captioning.instrument_classes import InstrumentClassifier
 from surgscribe.captioning.neighbours import Neighbours
 from surgscribe.captioning.neural.captioner import NeuralCaptioner
@@ -24,7 +25,6 @@ from surgscribe.captioning.neural.decoder import Memory
 from surgscribe.captioning.neural.graph_batch import GraphBatch
 from surgscribe.captioning.neural.packing import Packing, take
 from surgscribe.core.scene import Evidence
-from surgscribe.graphs import Graph
 
 logger = logging.getLogger(__name__)
 

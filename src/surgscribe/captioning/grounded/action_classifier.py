@@ -11,6 +11,7 @@ import numpy as np
 
 from surgscribe.captioning.captioner import Weights
 from surgscribe.captioning.corpus import Corpus
+from surgscribe.captioning.graphs.graph import Features
 from surgscribe.captioning.grounded.settings import GroundedSettings
 from surgscribe.captioning.grounded.subjects import (
     Lesson,
@@ -21,7 +22,6 @@ from surgscribe.captioning.grounded.subjects import (
 from surgscribe.core.logistic import Linear, LogisticProblem, discounted
 from surgscribe.core.scene import UNSPECIFIED
 from surgscribe.core.vocabulary import Vocabulary
-from surgscribe.graphs.graph import Features
 
 Act = tuple[str, str]
 """An action and its target."""

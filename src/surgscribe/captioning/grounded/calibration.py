@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surgscribe.graphs.graph import Features
+from surgscribe.captioning.graphs.graph import Features
 
 _STEPS, _MOST_VIDEOS = 20, 10
 _SHAPE = (_STEPS + 1, _MOST_VIDEOS + 1, _MOST_VIDEOS + 1)

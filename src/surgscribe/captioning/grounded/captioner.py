@@ -11,6 +11,7 @@ from typing import NamedTuple
 from surgscribe.captioning.caption import Caption
 from surgscribe.captioning.captioner import Captioner, Weights
 from surgscribe.captioning.corpus import Corpus
+from surgscribe.captioning.graphs.graph import Graph
 from surgscribe.captioning.grounded.action_classifier import ActionClassifier
 from surgscribe.captioning.grounded.calibration import Cues, confidence, fit_table, uncalibrated
 from surgscribe.captioning.grounded.chances import Chances
@@ -29,7 +30,6 @@ from surgscribe.captioning.grounded.subjects import Subject, features_of, lesson
 from surgscribe.captioning.instrument_classes import InstrumentClassifier
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.scene import Claim, Evidence, Facts, Triplet
-from surgscribe.graphs.graph import Graph
 
 _EVIDENCE_FOR_A_FACT = 2
 _CALIBRATION_QUERIES = 5000

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from surgscribe.captioning.corpus import Corpus
+from surgscribe.captioning.graphs.graph import Features, Graph
 from surgscribe.captioning.grounded.action_classifier import Act, ActionClassifier
 from surgscribe.captioning.grounded.choice import Outcomes
 from surgscribe.captioning.grounded.memory import Memory, Neighbour, keys_of
@@ -15,7 +16,6 @@ from surgscribe.captioning.grounded.subjects import Subject, features_of
 from surgscribe.captioning.instrument_classes import InstrumentClassifier
 from surgscribe.captioning.neighbours import Neighbours
 from surgscribe.core.scene import UNSPECIFIED, Triplet
-from surgscribe.graphs.graph import Features, Graph
 
 _UNLIKELY_CLASS = 0.05
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from surgscribe.captioning.graphs.graph import Features
 from surgscribe.captioning.grounded.action_classifier import ActionClassifier
 from surgscribe.captioning.grounded.subjects import Lesson, SubjectFeatures
 from surgscribe.core.scene import Triplet
-from surgscribe.graphs.graph import Features
 
 _DISTANCES_AT_ONCE = 1 << 22
 

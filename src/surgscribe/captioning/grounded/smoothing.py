@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from surgscribe.captioning.graphs.graph import Features, Graph
 from surgscribe.captioning.neighbours import Neighbours
 from surgscribe.core.scene import Box
-from surgscribe.graphs.graph import Features, Graph
 
 REACH = 3
 """In units of `smoothing_seconds`. Beyond it a frame's weight is under 5%."""

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surgscribe.captioning.corpus import Corpus, Example
+from surgscribe.captioning.graphs.graph import Features, Graph
+from surgscribe.captioning.graphs.layout import box_geometry
 from surgscribe.core.scene import Instrument, Triplet
-from surgscribe.graphs.graph import Features, Graph
-from surgscribe.graphs.layout import box_geometry
 
 _GEOMETRY_WIDTH = len(box_geometry(None))
 

@@ -16,6 +16,7 @@ from torch.nn import functional
 from surgscribe.captioning.caption import Caption
 from surgscribe.captioning.captioner import Captioner, Selection, Weights
 from surgscribe.captioning.corpus import Corpus, Example, Reference
+from surgscribe.captioning.graphs import Graph
 from surgscribe.captioning.neighbours import Neighbours
 from surgscribe.captioning.neural.beam import Hypothesis, beam_search
 from surgscribe.captioning.neural.decoder import Decoder, DecoderStepper, Memory
@@ -27,7 +28,6 @@ from surgscribe.core.scene import Claim, Evidence
 from surgscribe.core.streams import batches
 from surgscribe.core.vocabulary import capitalised
 from surgscribe.encoders.hardware import choose_device
-from surgscribe.graphs import Graph
 
 S = TypeVar("S", bound=NeuralSettings)
 T = TypeVar("T")

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from surgscribe.captioning.graphs import Graph
 from surgscribe.captioning.neural.packing import Packing
-from surgscribe.graphs import Graph
 
 
 class GraphBatch:

@@ -8,13 +8,13 @@ from itertools import tee
 import numpy as np
 
 from surgscribe.captioning import Model
-from surgscribe.captioning.watching import LEAST_SCORE, Glimpse, Glimpsed, Watcher
+from surgscribe.captioning.predictor import LEAST_SCORE, Glimpse, Glimpsed, Watcher
 from surgscribe.core.cache import fingerprint
 from surgscribe.core.timeline import Origin, Status
 from surgscribe.core.vocabulary import ROLES
 from surgscribe.datasets.captions import RUN_FORMAT_VERSION
 from surgscribe.encoders.registry import without_path
-from surgscribe.graphs.backbone import Backbone, View
+from surgscribe.perception.backbone import Backbone, View
 from surgscribe.review.describing.describer import (
     NOTHING,
     UNMEASURED,

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from surgscribe.captioning.watching import Watched
+from surgscribe.captioning.predictor import Watched
 from surgscribe.core.scene import Instrument
 from surgscribe.core.timeline import Origin, Status
 from surgscribe.encoders.cache import Vectors

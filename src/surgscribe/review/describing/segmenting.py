@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from surgscribe.captioning.watching import LONGEST_GAP
+from surgscribe.captioning.predictor import LONGEST_GAP
 from surgscribe.core.scene import Claim, Triplet
 from surgscribe.core.streams import runs
 from surgscribe.core.timeline import Segment, Span, Status

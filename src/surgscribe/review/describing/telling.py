@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from surgscribe.captioning.caption import Caption
-from surgscribe.captioning.watching import Found
+from surgscribe.captioning.predictor import Found
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.scene import Box, Evidence, Instrument, Triplet
 from surgscribe.core.timeline import Segment, Timeline

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 from filelock import Timeout
 
+from surgscribe.captioning.graphs import Recipe, choose_recipe
 from surgscribe.captioning.job import Job
 from surgscribe.captioning.registry import CAPTIONERS
 from surgscribe.core.errors import SurgscribeError, look_up, name_some
 from surgscribe.datasets.scenes import SceneSet
 from surgscribe.datasets.scenes.scene_set import sequences_of
-from surgscribe.graphs import Recipe, choose_recipe
 from surgscribe.studies.study.plan import Plan
 from surgscribe.studies.study.steps import Order, Step
 

@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 from surgscribe.captioning.caption import Caption
 from surgscribe.captioning.captioner import Selection
 from surgscribe.captioning.corpus import digest_graphs
+from surgscribe.captioning.graphs import Graph
 from surgscribe.captioning.job import Job, locked
 from surgscribe.captioning.neighbours import with_neighbours
 from surgscribe.core.cache import fingerprint
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.reading import read_json
 from surgscribe.core.writing import write_text
-from surgscribe.graphs import Graph
 
 FORMAT_VERSION = 1
 _LIKELY_EPOCHS = 8

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from surgscribe.core.scene import Box, Instrument
-from surgscribe.graphs.patches import bells
+from surgscribe.perception.pooling import bells
 
 Tools = tuple[Instrument, ...]
 

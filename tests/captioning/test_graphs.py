@@ -5,11 +5,11 @@ import h5py
 import numpy as np
 import pytest
 
+from surgscribe.captioning.graphs import Recipe, choose_recipe
+from surgscribe.captioning.graphs.graph import interaction_box
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.scene import WHOLE_FRAME, Box
 from surgscribe.datasets.scenes import read_scenes
-from surgscribe.graphs import Recipe, choose_recipe
-from surgscribe.graphs.graph import interaction_box
 from tests.scenes import xml_set
 
 

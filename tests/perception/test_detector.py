@@ -9,8 +9,8 @@ from surgscribe import SurgscribeError, describe, load_model, score_predictions,
 from surgscribe.captioning.detecting import varied_sample
 from surgscribe.core.scene import Box, Instrument, Scene
 from surgscribe.encoders.colours import ColourEncoder
-from surgscribe.graphs import tracking
-from surgscribe.graphs.candidates import Candidates
+from surgscribe.perception import tracking
+from surgscribe.perception.observation import Candidates
 from tests.films import frames_of, triplet_f1
 from tests.scenes import changed, train_tiny, with_instruments
 

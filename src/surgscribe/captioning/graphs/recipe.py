@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, cast, get_args
 
+from surgscribe.captioning.graphs.graph import Features, Graph, Inputs, node_order, visible
+from surgscribe.captioning.graphs.layout import layout_features
+from surgscribe.captioning.graphs.released import released_features
 from surgscribe.core.errors import SurgscribeError, name_some, suggest
 from surgscribe.core.scene import Scene
 from surgscribe.core.vocabulary import Vocabulary
 from surgscribe.datasets.scenes import SceneSet
-from surgscribe.graphs.graph import Features, Graph, Inputs, node_order, visible
-from surgscribe.graphs.layout import layout_features
-from surgscribe.graphs.released import released_features
 
 DEFAULT_ENCODER = "microsoft/resnet-18"
 
@@ -45,7 +45,7 @@ class Recipe:
         if self.features:
             features = released_features(scenes, self.features)
         elif self.encoder:
-            from surgscribe.graphs.visual import crop_features, patch_features
+            from surgscribe.captioning.graphs.visual import crop_features, patch_features
 
             embed = patch_features if self.pooling == "patches" else crop_features
             features = embed(scenes, self.encoder, device)
@@ -60,21 +60,6 @@ class Recipe:
         rows = [0, *(1 + index for index in order)]
         seen = tuple(visible(scene.instruments[index], self.inputs) for index in order)
         return Graph(scene.id, scene.sequence, scene.time, seen, nodes[rows], edges[rows], order)
-
-
-@dataclass(frozen=True)
-class PerceptionCard:
-    """What `model.json` says about a model's detector."""
-
-    backbone: str
-    identity: str
-    """Of the backbone's weights and preprocessing."""
-    classes: tuple[str, ...]
-    phases: tuple[str, ...]
-    frames: int
-    frames_with_boxes: int
-    videos: tuple[str, ...] = ()
-    """The digests of the training videos, which tell them under any name."""
 
 
 def choose_recipe(

@@ -1,4 +1,4 @@
-"""Features of boxes, pooled from a picture's grid of patches."""
+"""Vectors of boxes, pooled from a picture's grid of patches."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,34 +7,32 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surgscribe.core.scene import WHOLE_FRAME, Box
-from surgscribe.graphs.graph import Features
+from surgscribe.encoders.cache import Vectors
 
 _INSIDE, _AROUND = 1 / 4, 2 / 3
 """Standard deviations of a bell, in sides of its box."""
 
 
-def bells(
-    boxes: Sequence[Box] | Features, shape: Sequence[int], spread: float = _INSIDE
-) -> Features:
+def bells(boxes: Sequence[Box] | Vectors, shape: Sequence[int], spread: float = _INSIDE) -> Vectors:
     """For each box, a weight for each patch that falls from 1 at its centre.
 
     Unlike a sharp edge, this hardly changes when a predicted box is somewhat off.
     """
     sides = np.asarray(boxes, np.float32).reshape(-1, 2, 2).clip(0, 1)
 
-    def along(axis: int, count: int) -> Features:
+    def along(axis: int, count: int) -> Vectors:
         places = (np.arange(count, dtype=np.float32) + 0.5) / count
         start, stop = sides[:, 0, axis, None], sides[:, 1, axis, None]
         width = np.maximum((stop - start) * spread, 0.5 / count)
-        weights: Features = np.exp(-0.5 * ((places - (start + stop) / 2) / width) ** 2)
+        weights: Vectors = np.exp(-0.5 * ((places - (start + stop) / 2) / width) ** 2)
         return np.asarray(weights / weights.max(axis=1, keepdims=True), np.float32)
 
     return along(1, shape[0])[:, :, None] * along(0, shape[1])[:, None, :]
 
 
 def pooled_features(
-    grid: NDArray[Any], tissue: Box, boxes: Sequence[Box] | Features
-) -> tuple[Features, Features]:
+    grid: NDArray[Any], tissue: Box, boxes: Sequence[Box] | Vectors
+) -> tuple[Vectors, Vectors]:
     """The nodes, starting with the tissue, and for each instrument what lies around it.
 
     A tissue without a box of its own is zero: the whole frame tells patients apart, not actions.

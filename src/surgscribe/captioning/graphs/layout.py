@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from surgscribe.captioning.graphs.graph import Features, interaction_box
 from surgscribe.core.scene import Box, Instrument, Scene
 from surgscribe.core.vocabulary import Phrases, Vocabulary
-from surgscribe.graphs.graph import Features, interaction_box
 
 _BOX_WIDTH = 6
 _PAIR_WIDTH = 2 * _BOX_WIDTH + 4

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from surgscribe.captioning.graphs.graph import Features
+from surgscribe.captioning.graphs.layout import pair_geometry
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.scene import Scene
-from surgscribe.graphs.graph import Features
-from surgscribe.graphs.layout import pair_geometry
 
 MAX_WIDTH = 16384
 

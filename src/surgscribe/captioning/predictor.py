@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from surgscribe.captioning.caption import Caption
+from surgscribe.captioning.graphs import Graph
+from surgscribe.captioning.graphs.graph import Features, edges_of
+from surgscribe.captioning.graphs.visual import cropped_features, load_crop_encoder
 from surgscribe.captioning.model import Model
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.scene import WHOLE_FRAME, Box, Instrument, Scene
@@ -19,12 +22,10 @@ from surgscribe.core.streams import in_blocks, runs
 from surgscribe.core.vocabulary import NOTHING_ACTIVE
 from surgscribe.encoders import ImageEncoder
 from surgscribe.encoders.stills import Still, read_stills
-from surgscribe.graphs import Graph, tracking
-from surgscribe.graphs.backbone import View
-from surgscribe.graphs.candidates import Candidates
-from surgscribe.graphs.graph import Features, edges_of
-from surgscribe.graphs.patches import pooled_features
-from surgscribe.graphs.visual import cropped_features, load_crop_encoder
+from surgscribe.perception import tracking
+from surgscribe.perception.backbone import View
+from surgscribe.perception.observation import Candidates
+from surgscribe.perception.pooling import pooled_features
 
 LONGEST_GAP = 10.0
 """Seconds between two frames beyond which tracks and smoothing start anew."""

@@ -7,8 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from surgscribe.core.scene import Box
-from surgscribe.graphs.candidates import Candidates
-from surgscribe.graphs.patches import bells
+from surgscribe.perception.observation import Candidates
+from surgscribe.perception.pooling import bells
 
 _WIDTH = 64
 _DROPOUT = 0.3

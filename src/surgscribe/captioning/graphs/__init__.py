@@ -1,6 +1,6 @@
 """Turn scenes into the node and edge features that a captioner is allowed to see."""
 
-from surgscribe.graphs.graph import Graph, Inputs
-from surgscribe.graphs.recipe import Recipe, choose_recipe
+from surgscribe.captioning.graphs.graph import Graph, Inputs
+from surgscribe.captioning.graphs.recipe import Recipe, choose_recipe
 
 __all__ = ["Graph", "Inputs", "Recipe", "choose_recipe"]

@@ -16,16 +16,16 @@ from surgscribe.core.logistic import Linear, LogisticProblem, probabilities
 from surgscribe.core.scene import WHOLE_FRAME, Box, Scene
 from surgscribe.core.store import digest_files
 from surgscribe.encoders.cache import Vectors
-from surgscribe.encoders.familiarity import Familiarity
 from surgscribe.encoders.hardware import choose_device, one_thread_each
 from surgscribe.encoders.stills import Still, read_stills
-from surgscribe.graphs.backbone import Backbone, View
-from surgscribe.graphs.candidates import Candidates
-from surgscribe.graphs.detector.fitting import fit_head, locate
-from surgscribe.graphs.detector.head import Head, Maps, find, judge
-from surgscribe.graphs.detector.placing import Tools
-from surgscribe.graphs.patches import pooled_features
-from surgscribe.graphs.recipe import PerceptionCard
+from surgscribe.perception.backbone import Backbone, View
+from surgscribe.perception.card import PerceptionCard
+from surgscribe.perception.detector.head import Head, Maps, find, judge
+from surgscribe.perception.detector.pseudo_boxes import Tools
+from surgscribe.perception.detector.training import fit_head, locate
+from surgscribe.perception.observation import Candidates
+from surgscribe.perception.out_of_distribution import Familiarity
+from surgscribe.perception.pooling import pooled_features
 
 _CLASS_C, _PHASE_BY_LOOK_C, _PHASE_BY_INSTRUMENT_C = 0.03, 0.01, 0.3
 """Inverse penalties of the logistic regressions."""

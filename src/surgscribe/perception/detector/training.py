@@ -10,14 +10,14 @@ from torch.nn import functional
 
 from surgscribe.core.progress import progress_bar
 from surgscribe.core.scene import Box
-from surgscribe.graphs.detector.head import Head, Maps, overlap
-from surgscribe.graphs.detector.placing import (
+from surgscribe.perception.detector.head import Head, Maps, overlap
+from surgscribe.perception.detector.pseudo_boxes import (
     Tools,
     fill_boxes,
     place_without_boxes,
     standardisation,
 )
-from surgscribe.graphs.patches import bells
+from surgscribe.perception.pooling import bells
 
 _BATCH = 16
 _PASSES = 14

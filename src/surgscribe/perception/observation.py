@@ -4,22 +4,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from surgscribe.graphs.graph import Features
+from surgscribe.encoders.cache import Vectors
 
 
 class Candidates(NamedTuple):
     """A row for each."""
 
-    boxes: Features
-    scores: Features
+    boxes: Vectors
+    scores: Vectors
     """From 0 to 1: how clearly something is there."""
-    classes: Features
+    classes: Vectors
     """The chance of each class of the vocabulary."""
-    active: Features
+    active: Vectors
     """The chance that it is at work."""
 
     @property
-    def presence(self) -> Features:
+    def presence(self) -> Vectors:
         """For each class, how clearly the frame shows one."""
         return np.asarray((self.scores[:, None] * self.classes).max(axis=0, initial=0))
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from surgscribe.core.scene import Instrument
-from surgscribe.graphs.candidates import Candidates
-from surgscribe.graphs.graph import Features
+from surgscribe.encoders.cache import Vectors
+from surgscribe.perception.observation import Candidates
 
 _SECONDS = 6.0
 """The time in which a neighbouring frame's vote falls to 1/e."""
@@ -84,5 +84,5 @@ class Tracker:
         return [numbers[place] for place in range(len(tools))]
 
 
-def _centres(boxes: Features) -> Features:
+def _centres(boxes: Vectors) -> Vectors:
     return (boxes[:, :2] + boxes[:, 2:]) / 2

@@ -6,13 +6,13 @@ from typing import cast
 import numpy as np
 from PIL import Image
 
+from surgscribe.captioning.graphs.graph import Features, edges_of, interaction_box
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.scene import WHOLE_FRAME, Box, Scene
 from surgscribe.encoders import ImageEncoder, load_encoder
 from surgscribe.encoders.crops import crop, crop_encoder, embed_crops
-from surgscribe.graphs.backbone import Backbone
-from surgscribe.graphs.graph import Features, edges_of, interaction_box
-from surgscribe.graphs.patches import pooled_features
+from surgscribe.perception.backbone import Backbone
+from surgscribe.perception.pooling import pooled_features
 
 
 def patch_features(
