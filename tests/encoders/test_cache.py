@@ -12,7 +12,7 @@ from surgscribe.core.cache import cache_folder, fingerprint
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.store import Store, digest_files
 from surgscribe.encoders import embed_windows
-from tests.encoders.toys import MeanColour, coloured
+from tests.encoders.toys import MeanColour, WindowEnds, coloured
 
 COLOURS = [[n, 2 * n, 7] for n in range(100)]
 JOB = """
@@ -63,9 +63,44 @@ def test_two_processes_fill_one_cache(recording):
     assert encoded_now(recording) == 0
 
 
+class Weighted(MeanColour):
+    weight = 1.0
+
+    def encode(self, pixels):
+        return super().encode(pixels) * self.weight
+
+    def encode_texts(self, texts):
+        return super().encode_texts(texts) * self.weight
+
+
+class WeightedWindows(WindowEnds):
+    weight, prepare = 1.0, MeanColour.prepare
+
+    def encode(self, windows):
+        return np.array(windows).reshape(len(windows), 8, 3) * self.weight
+
+
+@pytest.mark.parametrize(
+    ("kind", "embed"),
+    [
+        (Weighted, lambda e, clip: embed_windows(e, clip, [50], [8], unit=False)[8]),
+        (WeightedWindows, lambda e, clip: embed_windows(e, clip, [50], [8], unit=False)[8]),
+        (Weighted, lambda encoder, _: encoder.embed_texts(["rgb"])),
+    ],
+)
+def test_a_changed_network_that_keeps_its_key_is_encoded_again(recording, kind, embed):
+    encoder = kind()
+    first, once = embed(encoder, recording), encoder.encoded
+    encoder.weight = 1.001
+    np.testing.assert_allclose(embed(encoder, recording), first * 1.001, rtol=1e-6)
+    encoder.weight = 1.000001  # As another machine might round.
+    assert np.array_equal(embed(encoder, recording), first)
+    assert encoder.encoded == 2 * once
+
+
 def test_damaged_entries_are_encoded_again(recording):
     encoded_now(recording)
-    with closing(sqlite3.connect(Store(fingerprint("mean-colour")).path)) as file, file:
+    with closing(sqlite3.connect(Store(fingerprint(MeanColour().cache_key)).path)) as file, file:
         for row, value in enumerate([bytes(12), b"short", None, "text"], start=1):
             file.execute("UPDATE entries SET value = ? WHERE rowid = ?", (value, row))
     assert encoded_now(recording) == 4

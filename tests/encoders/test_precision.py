@@ -4,14 +4,16 @@ import torch
 from PIL import Image
 
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.encoders import int8, load_encoder, networks
-from surgscribe.encoders.hardware import choose_device, has_onednn
+from surgscribe.encoders import int8, kernels, load_encoder, networks, onednn
+from surgscribe.encoders.hardware import choose_device
 from surgscribe.encoders.precision import least_cosine
 from tests.encoders.tiny import pictures
 
 SIGLIP = "google/siglip-base-patch16-224"
 STRAYING = ("VID75/001775", "VID70/000914", "VID70/000196", "VID70/000175")
-needs_int8 = pytest.mark.skipif(not has_onednn(torch.device("cpu")), reason="needs x86 AVX2")
+needs_int8 = pytest.mark.skipif(
+    not onednn.can_run("int8", torch.device("cpu")), reason="needs x86 AVX2"
+)
 
 
 def int8_error(layer, inputs):
@@ -68,7 +70,7 @@ def test_lower_precisions_are_close_and_ignore_their_batch(tiny, family, precisi
 def test_auto_takes_the_fastest_faithful_precision(
     tiny, monkeypatch, family, bfloat16, least, expected
 ):
-    monkeypatch.setattr(networks, "has_fast_bfloat16", lambda _: bfloat16)
+    monkeypatch.setattr(kernels, "has_fast_bfloat16", lambda _: bfloat16)
     monkeypatch.setattr(networks, "LEAST_COSINE", least)
     auto, named = (
         load_encoder(str(tiny(family)[0]), device="cpu", precision=name)
@@ -80,7 +82,7 @@ def test_auto_takes_the_fastest_faithful_precision(
 
 @needs_int8
 def test_auto_keeps_float32_where_a_model_cannot_take_int8(tiny, monkeypatch):
-    monkeypatch.setattr(networks, "has_fast_bfloat16", lambda _: False)
+    monkeypatch.setattr(kernels, "has_fast_bfloat16", lambda _: False)
     monkeypatch.setattr(int8.Int8Linear, "forward", lambda layer, _: layer.weight)
     encoder = load_encoder(str(tiny("clip")[0]), device="cpu")
     assert encoder.precision == "float32"

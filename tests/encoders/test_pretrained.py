@@ -53,6 +53,26 @@ def test_patches_lie_where_they_are_in_the_picture(tiny, family):
     assert np.unravel_index(change.argmax(), change.shape) == (0, 9)
 
 
+@pytest.mark.parametrize("family", ["clip", "siglip", "dinov2", "vit", "resnet"])
+def test_a_copy_of_the_network_gives_the_same_features_and_can_be_tuned(tiny, family):
+    encoder, images, size = exact(tiny(family)[0]), pictures(5), (48, 32)
+    frozen = encoder.embed_for_detector(images, size)
+    pixels = torch.from_numpy(encoder.prepare_batch(images, size)["pixel_values"])
+    for row, image in zip(pixels, images, strict=True):
+        assert np.array_equal(row, encoder.prepare_whole(image.resize(size))["pixel_values"][0])
+    network = encoder.trainable_network()
+    for features, expected in zip(network(pixels), frozen, strict=True):
+        np.testing.assert_allclose(features.detach(), expected, atol=1e-4)
+
+    def loss():
+        return sum(features[..., 0].square().mean() for features in network(pixels))
+
+    (before := loss()).backward()
+    torch.optim.SGD(network.parameters(), lr=1e-5).step()
+    assert loss() < before
+    assert np.array_equal(encoder.embed_for_detector(images, size).grid, frozen.grid)
+
+
 def test_the_key_follows_content_and_not_place(tiny, tmp_path):
     folder = shutil.copytree(tiny("siglip")[0], tmp_path / "copy")
     keys = [exact(folder).key, load_encoder(str(folder), precision="bfloat16").key]

@@ -3,16 +3,20 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.logistic import LogisticProblem, probabilities
 from surgscribe.datasets.labels import read_labels
+from surgscribe.encoders import ImageEncoder, kernels, load_encoder
 from surgscribe.recognition import Probe, evaluate_probe
 from surgscribe.video.sources import VideoFile
 from tests.datasets.labels import miniatures
 from tests.datasets.labels.miniatures import EVERY_TASK, write_rows
+from tests.encoders.tiny import save_model
+from tests.encoders.toys import MeanColour
 from tests.recognition.shades import Shades
 
 
@@ -161,6 +165,34 @@ def test_a_probe_finds_a_local_encoder_from_any_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "model")
     found = Probe.load(".").recognise(VideoFile(tmp_path / "v11.mp4"))
     assert [found.labels[second] for second in (10, 30, 50)] == [("a",), ("b",), ("c",)]
+
+
+@pytest.mark.parametrize("precision", ["half-int8", "bfloat16"])
+def test_a_probe_opens_on_hardware_without_its_precision(
+    cholec80, tmp_path, monkeypatch, precision
+):
+    if not kernels.runs_fast(precision, torch.device("cpu")):
+        pytest.skip(f"needs {precision}")
+    save_model("dinov2", tmp_path)
+    encoder = load_encoder(tmp_path, device="cpu", precision=precision)
+    probe = evaluate_probe(read_labels(cholec80, "phase"), encoder, window=1).fit_probe()
+    video = VideoFile(cholec80 / "videos/video41.mp4")
+    here = probe.recognise(video)
+    assert probe.load_encoder("cpu").precision == precision
+    assert probe.load_encoder("meta").precision == "float32"  # Any device but the processor.
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "DEFAULT")
+    monkeypatch.setattr(kernels, "has_fast_bfloat16", lambda _: False)
+    assert probe.load_encoder("cpu").precision == "float32"
+    np.testing.assert_allclose(probe.recognise(video).probabilities, here.probabilities, atol=0.05)
+
+
+def test_a_probe_takes_an_encoder_that_has_no_name(cholec80):
+    class Mean(ImageEncoder):
+        key, prepare, encode = "mean", MeanColour.prepare, MeanColour.encode
+
+    result = evaluate_probe(read_labels(cholec80, "phase"), Mean(), window=1)
+    assert result.model == "Mean"
+    assert result.fit_probe().recognise(VideoFile(cholec80 / "videos/video41.mp4")).labels
 
 
 def test_a_changed_encoder_or_damaged_probe_is_refused(cholec80, tmp_path, monkeypatch):

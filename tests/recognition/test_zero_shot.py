@@ -48,7 +48,12 @@ def test_results_repeat_and_a_changed_prompt_changes_them(cli, cholec80, tmp_pat
 
 def test_a_sweep_encodes_each_frame_once_and_a_second_task_none(cholec80, monkeypatch):
     encoded, encode = [], Shades.encode
-    monkeypatch.setattr(Shades, "encode", lambda self, p: encoded.extend(p) or encode(self, p))
+
+    def counting(self, pixels):
+        encoded.extend(row for row in pixels if row[2] < 50)  # Only the trial picture has blue.
+        return encode(self, pixels)
+
+    monkeypatch.setattr(Shades, "encode", counting)
     sweep = evaluate_zero_shot(cholec80, "shades:sweep", windows=[1, 8, 16, 32])
     assert len(encoded) == 16
     evaluate_zero_shot(read_labels(cholec80.root, "tool"), "shades:sweep")

@@ -3,6 +3,7 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,12 +11,13 @@ from PIL import Image
 
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.streams import batches
-from surgscribe.encoders.cache import EmbeddingCache, Vectors
+from surgscribe.encoders.cache import EmbeddingCache, Vectors, key_by_answer
 from surgscribe.video.images import to_rgb
 from surgscribe.video.pipeline import map_ahead
 
 Pixels = Any
 """Whatever an encoder's `prepare` hands to its `encode`."""
+_TRIAL_TEXTS = ["A grasper retracts the gallbladder, as 2 clips are applied."]
 
 
 class Patches(NamedTuple):
@@ -28,13 +30,19 @@ class Patches(NamedTuple):
 class Encoder(ABC):
     """Turns pictures, and perhaps texts, into vectors. Weights should load when first needed."""
 
-    name: str
-    """What `load_encoder` takes."""
     precision: str = "float32"
     has_text: bool = False
     batch_size: int = 8
     encoded: int = 0
     """Counts the inputs that were not in the cache."""
+
+    @cached_property
+    def name(self) -> str:
+        """What `load_encoder` takes."""
+        return type(self).__name__
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name!r}, {self.precision}>"
 
     @property
     @abstractmethod
@@ -51,6 +59,31 @@ class Encoder(ABC):
         """As `key`, for the text side."""
         return self.key
 
+    @property
+    def is_built_in(self) -> bool:
+        return type(self).__module__.startswith("surgscribe.")
+
+    @property
+    def cache_key(self) -> str:
+        """`key`, and for a user's own class what it makes of a trial picture just now.
+
+        A network that is edited or trained in a notebook often keeps its `key`.
+        """
+        return self._tried(self.key, self._trials())
+
+    def _trials(self) -> list[Callable[[], Vectors]]:
+        return []
+
+    def _tried(self, key: str, trials: Iterable[Callable[[], Vectors]]) -> str:
+        if not self.is_built_in:
+            for trial in trials:
+                try:
+                    answer = np.asarray(trial(), np.float32)
+                except Exception:  # It may take only its own kind of input.
+                    continue
+                return key_by_answer(key, answer)
+        return key
+
     def encode_texts(self, texts: Sequence[str]) -> Vectors:
         """One row for each text. An encoder that sets `has_text` supplies this."""
         raise SurgscribeError(
@@ -61,7 +94,9 @@ class Encoder(ABC):
     def embed_texts(self, texts: Sequence[str]) -> Vectors:
         """One row for each text, not normalised, through the cache."""
         keys = [f"text:{hashlib.sha256(text.encode()).hexdigest()}" for text in texts]
-        cache = EmbeddingCache(self.text_key)
+        cache = EmbeddingCache(
+            self._tried(self.text_key, [partial(self.encode_texts, _TRIAL_TEXTS)])
+        )
         vectors = cache.read(keys)
         missing = [
             pair for pair in dict(zip(keys, texts, strict=True)).items() if pair[0] not in vectors
@@ -122,6 +157,9 @@ class ImageEncoder(Encoder):
             for row in self._checked(self.encode(batch), len(batch))
         )
 
+    def _trials(self) -> list[Callable[[], Vectors]]:
+        return [lambda: self.encode([self.prepare(_trial_picture(0))])]
+
     def embed_patches(self, images: Sequence[Image.Image], size: tuple[int, int]) -> Patches:
         """Pooled and patch features from one pass, each image resized to (width, height)."""
         raise SurgscribeError(f"{self.name} has no patch features. Try facebook/dinov2-small.")
@@ -144,6 +182,12 @@ class WindowEncoder(Encoder):
     def encode(self, windows: Sequence[Sequence[Pixels]]) -> Vectors:
         """Windows by outputs by features, for windows of one length."""
 
+    def _trials(self) -> list[Callable[[], Vectors]]:
+        def window(length: int) -> Vectors:
+            return self.pool([[self.prepare(_trial_picture(seed)) for seed in range(length)]])
+
+        return [partial(window, length) for length in (2, 16, 8, 32, 4, 1)]
+
     def pool(self, windows: Sequence[Sequence[Pixels]]) -> Vectors:
         """For each window, the mean of its unit outputs and then that of its plain outputs."""
         outputs = np.asarray(self.encode(windows), np.float32)
@@ -152,6 +196,11 @@ class WindowEncoder(Encoder):
     def embed_images(self, images: Iterable[Image.Image]) -> Vectors:
         """One row for each image, taken as a window of one frame."""
         return stack(self.encode([[self.prepare(to_rgb(image))]])[0, 0] for image in images)
+
+
+def _trial_picture(seed: int) -> Image.Image:
+    patches = np.random.default_rng(seed).integers(0, 256, (9, 16, 3), np.uint8)
+    return Image.fromarray(patches).resize((854, 480), Image.Resampling.BILINEAR)
 
 
 def unit_length(vectors: Vectors) -> Vectors:

@@ -28,7 +28,7 @@ def embed_crops(
         [_key(scene, picture, box) for box in boxes]
         for scene, picture, (_, boxes) in zip(scenes, pictures, items, strict=True)
     ]
-    cache = EmbeddingCache(encoder.key)
+    cache = EmbeddingCache(encoder.cache_key)
     vectors = cache.read(set(chain(*keys)))
     missing: dict[str, dict[str, Box]] = {}
     for picture, (_, boxes), row in zip(pictures, items, keys, strict=True):

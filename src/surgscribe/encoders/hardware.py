@@ -98,9 +98,3 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
-
-
-def has_onednn(device: torch.device) -> bool:
-    """Whether oneDNN's products are there, with the x86 vectors that make 8-bit ones fast."""
-    vectors = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
-    return device.type == "cpu" and vectors and hasattr(torch.ops.onednn, "qlinear_pointwise")

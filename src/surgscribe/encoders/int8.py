@@ -12,9 +12,10 @@ import threading
 import torch
 from torch import Tensor, nn
 
+from surgscribe.encoders.onednn import ZERO, int8_product
+
 _BLOCK = 32
 """Channels that are turned together. More costs time and gains little."""
-_ZERO = 128
 
 
 class Rounder(threading.local):
@@ -27,7 +28,7 @@ class Rounder(threading.local):
         # Without mixed signs, an offset common to a block would pile up in one channel.
         signs = torch.tensor([(-1.0) ** (0x9E3779B9 >> bit & 1) for bit in range(_BLOCK)])
         self._turn = signs[:, None] * turn / _BLOCK**0.5
-        self._middle = torch.tensor(_ZERO + 0.5)
+        self._middle = torch.tensor(ZERO + 0.5)
         self._last: tuple[Tensor, Tensor, Tensor] | None = None
 
     def turn(self, rows: Tensor) -> Tensor:
@@ -53,18 +54,13 @@ class Int8Linear(nn.Module):
         # weights within 128 rules out overflow.
         pairs = weight[:, 0::2] + weight[:, 1::2]
         reach = torch.maximum(weight.abs().amax(1), pairs.abs().amax(1))
-        self._steps = reach.clamp(min=1e-20) / 127
-        whole = weight.div_(self._steps[:, None]).round_().to(torch.int8)
-        self._weight = torch.ops.onednn.qlinear_prepack(whole, None)
-        self._zeros = torch.zeros(layer.out_features, dtype=torch.long)
+        steps = reach.clamp(min=1e-20) / 127
+        self._multiply = int8_product(weight.div_(steps[:, None]).round_().to(torch.int8), steps)
         self._bias = torch.zeros(layer.out_features) if layer.bias is None else layer.bias.detach()
 
     def forward(self, inputs: Tensor) -> Tensor:
         rows, steps = self._round(inputs)
-        products: Tensor = torch.ops.onednn.qlinear_pointwise(
-            rows, 1.0, _ZERO, self._weight, self._steps, self._zeros,
-            None, 1.0, 0, torch.float32, "none", [], "",
-        )  # fmt: skip
+        products = self._multiply(rows)
         torch.addcmul(self._bias, products, steps, out=products)
         return products.view(*inputs.shape[:-1], -1)
 

@@ -14,9 +14,15 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-from surgscribe.encoders.hardware import has_fast_bfloat16, has_onednn
+from surgscribe.encoders import onednn
+from surgscribe.encoders.hardware import has_fast_bfloat16
 
-_USUAL_ROWS = 256
+
+def runs_fast(precision: str, device: torch.device) -> bool:
+    """Whether a precision below float32 is worth using on a device."""
+    if precision == "bfloat16":
+        return has_fast_bfloat16(device)
+    return onednn.can_run(precision, device)
 
 
 class Kernels:
@@ -24,7 +30,8 @@ class Kernels:
 
     def __init__(self, device: torch.device, precision: str) -> None:
         self._device, self._is_bfloat16 = device, precision == "bfloat16"
-        self._swaps = has_onednn(device) and (has_fast_bfloat16(device) or not self._is_bfloat16)
+        products = "bfloat16" if self._is_bfloat16 else "float32"
+        self._swaps = runs_fast(products, device) and onednn.can_run(products, device)
         self._packed: dict[Tensor, Tensor] = {}
 
     @contextmanager
@@ -37,7 +44,7 @@ class Kernels:
         ):
             if self._swaps:
                 modes.enter_context(
-                    _LinearBy(self._packed_linear if self._is_bfloat16 else _linear)
+                    _LinearBy(self._packed_linear if self._is_bfloat16 else onednn.linear)
                 )
             yield
 
@@ -45,9 +52,8 @@ class Kernels:
         if not isinstance(weight, nn.Parameter):  # It is made anew in each pass.
             return functional.linear(input, weight, bias)
         if weight not in self._packed:
-            rounded = weight.detach().bfloat16()
-            self._packed[weight] = torch.ops.mkldnn._reorder_linear_weight(rounded, _USUAL_ROWS)
-        return _linear(input.bfloat16(), self._packed[weight], bias)
+            self._packed[weight] = onednn.pack_bfloat16(weight.detach())
+        return onednn.linear(input.bfloat16(), self._packed[weight], bias)
 
 
 def adapt_to_low_precision(tower: nn.Module, precision: str) -> None:
@@ -67,9 +73,3 @@ class _LinearBy(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         return (self._linear if func is functional.linear else func)(*args, **(kwargs or {}))
-
-
-def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    bias = None if bias is None else bias.contiguous()  # oneDNN ignores its strides.
-    output: Tensor = torch.ops.mkldnn._linear_pointwise(input, weight, bias, "none", [], "")
-    return output

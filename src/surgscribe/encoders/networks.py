@@ -1,6 +1,5 @@
 """Run a model of transformers."""
 
-import inspect
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -16,14 +15,14 @@ from PIL import Image
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
 from surgscribe.core.errors import SurgscribeError, name_some
-from surgscribe.core.streams import batches
 from surgscribe.encoders.base import Patches, Pixels
 from surgscribe.encoders.cache import Vectors
-from surgscribe.encoders.hardware import choose_device, has_fast_bfloat16, has_onednn
+from surgscribe.encoders.hardware import choose_device
 from surgscribe.encoders.hub import first_line
 from surgscribe.encoders.int8 import convert_to_int8, convertible_layers
-from surgscribe.encoders.kernels import Kernels, adapt_to_low_precision
+from surgscribe.encoders.kernels import Kernels, adapt_to_low_precision, runs_fast
 from surgscribe.encoders.precision import LEAST_COSINE, ROUGH_COSINE, least_cosine, trial_pictures
+from surgscribe.encoders.tower import ImageTower
 
 logger = logging.getLogger(__name__)
 
@@ -44,26 +43,24 @@ class Network:
             )
         missing = sorted(report["missing_keys"])
         # A ViT classifier reads its first token, and has no weights for the pooling layer.
-        self._lacks_pooler = bool(missing)
         if not all(name.startswith("pooler.") for name in missing):
             raise SurgscribeError(
                 f"{folder} lacks the weights {name_some(missing, 3)}. Download or save it again."
             )
-        self._model = model.eval().to(self._device)
-        self._tower = getattr(model, "vision_model", model)
+        self.tower = ImageTower(model, has_pooler=not missing).eval().to(self._device)
         self._lower_to(precision)
 
     @classmethod
     def fastest(cls, folder: Path, device: str | None, rough: bool = False) -> "Network":
         """In this hardware's fastest precision if that stays close to float32, else in float32."""
         network = cls(folder, device, "float32")
-        if has_fast_bfloat16(network._device):
+        if runs_fast("bfloat16", network._device):
             candidate = "bfloat16"
-        elif has_onednn(network._device) and convertible_layers(network._tower):
+        elif network._takes_int8():
             candidate = "int8" if rough else "half-int8"
         else:
             return network
-        pixels = [network.prepare(picture) for picture in trial_pictures()[-1 if rough else 0 :]]
+        pixels = [network.prepare([picture]) for picture in trial_pictures()[-1 if rough else 0 :]]
         exact = network.encode(pixels)
         # Some models read their layers' weights directly, or use what the precision lacks.
         with suppress(AttributeError, RuntimeError):
@@ -75,32 +72,26 @@ class Network:
         logger.info("Using float32, as this model is not faithful enough in %s.", candidate)
         return cls(folder, device, "float32")
 
-    def prepare(self, image: Image.Image, whole: bool = False) -> Pixels:
+    def prepare(self, images: Sequence[Image.Image], whole: bool = False) -> Pixels:
         # SigLIP 2's flexible processor never crops, and has to resize to fit its patches.
         as_it_is = whole and not hasattr(self._processor, "max_num_patches")
         options = {"do_resize": False, "do_center_crop": False} if as_it_is else {}
-        return self._processor(images=[image], return_tensors="np", **options).data
+        return self._processor(images=list(images), return_tensors="np", **options).data
 
     def encode(self, pixels: Sequence[Pixels]) -> Vectors:
-        return np.concatenate([self._pooled(output) for output in self._run(pixels)])
+        with self._kernels.running():
+            rows = [self.tower.pooled(**batch) for batch in self._batches(pixels)]
+        return to_array(torch.cat(rows))
 
-    def encode_patches(self, pixels: Sequence[Pixels], midway: bool) -> Patches:
-        shape = pixels[0]["pixel_values"].shape
-        pooled, grids = [], []
-        for output in self._run(pixels, every_layer=midway):
-            pooled.append(self._pooled(output))
-            grid = self._grid(output.last_hidden_state, shape).float()
-            if midway:
-                layers = output.hidden_states
-                early = self._grid(layers[round((len(layers) - 1) * 2 / 3)], shape).float()
-                grid = _side_by_side(early, grid)
-            grids.append(to_array(grid))
-        return Patches(np.concatenate(pooled), np.concatenate(grids))
+    def encode_patches(self, pixels: Pixels, midway: bool) -> Patches:
+        with self._kernels.running():
+            parts = [self.tower(**batch, midway=midway) for batch in self._batches([pixels])]
+        return Patches(*(to_array(torch.cat(part)) for part in zip(*parts, strict=True)))
 
     @torch.inference_mode()
     def encode_texts(self, texts: Sequence[str]) -> Vectors:
         # SigLIP reads its last position, and was trained with texts padded to the full length.
-        positions = self._model.config.text_config.max_position_embeddings
+        positions = self.tower.model.config.text_config.max_position_embeddings
         tokens = self._tokenizer(
             list(texts),
             padding="max_length",
@@ -108,7 +99,7 @@ class Network:
             max_length=min(positions, self._tokenizer.model_max_length),
             return_tensors="pt",
         )
-        return to_array(self._model.get_text_features(**tokens.to(self._device)).pooler_output)
+        return to_array(self.tower.model.get_text_features(**tokens.to(self._device)).pooler_output)
 
     @cached_property
     def _tokenizer(self) -> Any:
@@ -118,53 +109,29 @@ class Network:
     def _lower_to(self, precision: str) -> None:
         self.precision, self._kernels = precision, Kernels(self._device, precision)
         if precision.endswith("int8"):
-            if not (has_onednn(self._device) and convertible_layers(self._tower)):
+            if not self._takes_int8():
                 raise SurgscribeError(
                     "int8 needs a transformer on an x86 processor with AVX2. Use --precision auto."
                 )
-            convert_to_int8(self._tower, later_half=precision == "half-int8")
+            convert_to_int8(self.tower.vision_model, later_half=precision == "half-int8")
         if precision != "float32":
-            adapt_to_low_precision(self._tower, precision)
+            adapt_to_low_precision(self.tower.vision_model, precision)
 
-    def _run(self, pixels: Sequence[Pixels], every_layer: bool = False) -> Iterator[Any]:
-        forward = getattr(self._model, "get_image_features", self._model.forward)
-        resizable = "interpolate_pos_encoding" in inspect.signature(forward).parameters
-        options = {"interpolate_pos_encoding": True} if resizable else {}
-        options |= {"output_hidden_states": True} if every_layer else {}
-        # A processor is fastest while the activations fit in its cache.
-        most = 2 * torch.get_num_threads() if self._device.type == "cpu" else len(pixels)
-        for _, same_size in groupby(pixels, key=lambda inputs: inputs["pixel_values"].shape):
-            for batch in batches(same_size, most):
-                inputs = {
-                    name: torch.from_numpy(np.concatenate([one[name] for one in batch]))
-                    for name in batch[0]
+    def _takes_int8(self) -> bool:
+        return runs_fast("int8", self._device) and bool(convertible_layers(self.tower.vision_model))
+
+    def _batches(self, pixels: Sequence[Pixels]) -> Iterator[dict[str, torch.Tensor]]:
+        for _, group in groupby(pixels, key=lambda inputs: inputs["pixel_values"].shape[1:]):
+            parts = list(group)
+            inputs = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+            count = len(inputs["pixel_values"])
+            # A processor is fastest while the activations fit in its cache.
+            most = 2 * torch.get_num_threads() if self._device.type == "cpu" else count
+            for start in range(0, count, most):
+                yield {
+                    name: torch.from_numpy(values[start : start + most]).to(self._device)
+                    for name, values in inputs.items()
                 }
-                with self._kernels.running():
-                    output = forward(
-                        **transformers.BatchFeature(inputs).to(self._device), **options
-                    )
-                yield output
-
-    def _pooled(self, output: Any) -> Vectors:
-        if self._lacks_pooler or getattr(output, "pooler_output", None) is None:
-            return to_array(output.last_hidden_state[:, 0].flatten(1))
-        return to_array(output.pooler_output.flatten(1))
-
-    def _grid(self, states: torch.Tensor, shape: tuple[int, ...]) -> torch.Tensor:
-        if states.ndim == 4:
-            return states.permute(0, 2, 3, 1)
-        if len(shape) == 4:
-            rows, columns = (side // self._tower.config.patch_size for side in shape[2:])
-            if states.shape[1] >= rows * columns:  # Class and register tokens come first.
-                return states[:, -rows * columns :].reshape(len(states), rows, columns, -1)
-        raise SurgscribeError(f"{self._folder} has no grid of patches. Try facebook/dinov2-small.")
-
-
-def _side_by_side(early: torch.Tensor, late: torch.Tensor) -> torch.Tensor:
-    """Two layers' features on the earlier one's grid, which in a convolutional model is finer."""
-    late = torch.nn.functional.interpolate(late.permute(0, 3, 1, 2), early.shape[1:3])
-    both = (early, late.permute(0, 2, 3, 1))
-    return torch.cat([torch.nn.functional.layer_norm(part, part.shape[-1:]) for part in both], -1)
 
 
 def to_array(tensor: torch.Tensor) -> Vectors:

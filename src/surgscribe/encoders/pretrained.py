@@ -25,10 +25,10 @@ from surgscribe.encoders.hub import (
 )
 from surgscribe.encoders.precision import remembered_precision
 from surgscribe.video.images import to_rgb
-from surgscribe.video.pipeline import map_ahead
 
 if TYPE_CHECKING:
     from surgscribe.encoders.networks import Network
+    from surgscribe.encoders.tower import ImageTower
 
 
 class PretrainedEncoder(ImageEncoder):
@@ -69,10 +69,10 @@ class PretrainedEncoder(ImageEncoder):
         return f"{self._identity}-{fingerprint(digest_files(files))}"
 
     def prepare(self, image: Image.Image) -> Pixels:
-        return self._network.prepare(image)
+        return self._network.prepare([image])
 
     def prepare_whole(self, image: Image.Image) -> Pixels:
-        return self._network.prepare(image, whole=True)
+        return self._network.prepare([image], whole=True)
 
     def encode(self, pixels: Sequence[Pixels]) -> Vectors:
         return self._network.encode(pixels)
@@ -81,17 +81,27 @@ class PretrainedEncoder(ImageEncoder):
         return self._network.encode_texts(texts) if self.has_text else super().encode_texts(texts)
 
     def embed_patches(self, images: Sequence[Image.Image], size: tuple[int, int]) -> Patches:
-        return self._network.encode_patches(self._resized(images, size), midway=False)
+        return self._network.encode_patches(self.prepare_batch(images, size), midway=False)
 
     def embed_for_detector(self, images: Sequence[Image.Image], size: tuple[int, int]) -> Patches:
-        """Adds the features from two thirds of the depth, which keep more of a patch's look."""
-        return self._network.encode_patches(self._resized(images, size), midway=True)
+        return self._network.encode_patches(self.prepare_batch(images, size), midway=True)
 
-    def _resized(self, images: Sequence[Image.Image], size: tuple[int, int]) -> list[Pixels]:
-        def prepare(image: Image.Image) -> Pixels:
-            return self.prepare_whole(to_rgb(image).resize(size, Image.Resampling.BICUBIC))
+    def prepare_batch(self, images: Sequence[Image.Image], size: tuple[int, int]) -> Pixels:
+        """Whole pictures at (width, height), as arrays by the names that the network takes."""
+        resized = [to_rgb(image).resize(size, Image.Resampling.BICUBIC) for image in images]
+        return self._network.prepare(resized, whole=True)
 
-        return list(map_ahead(prepare, images, self.batch_size))
+    def trainable_network(self) -> "ImageTower":
+        """What `embed_for_detector` runs, in float32 and with gradients.
+
+        It is a copy, so tuning it changes neither this encoder nor what is in the cache.
+        """
+        from surgscribe.encoders.networks import Network
+
+        tower = Network(self._folder, self._device, "float32").tower
+        if self.has_text:
+            tower.model.text_model = None
+        return tower
 
     @property
     def _network(self) -> "Network":

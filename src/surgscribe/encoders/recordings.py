@@ -98,7 +98,7 @@ def _mean(vectors: Vectors, windows: Numbers, unit: bool) -> Vectors:
 def _by_frame(
     encoder: ImageEncoder, footage: Footage, name: str, keys: Mapping[int, str]
 ) -> Vectors:
-    cache = EmbeddingCache(encoder.key)
+    cache = EmbeddingCache(encoder.cache_key)
     vectors = cache.read(keys.values())
     missing = sorted({key: n for n, key in keys.items() if key not in vectors}.values())
     if missing:
@@ -126,7 +126,7 @@ def _by_window(
 
     rows = {length: [(key_of(row), row) for row in windows[length].tolist()] for length in windows}
     wanted = dict(pair for pairs in rows.values() for pair in pairs)
-    cache = EmbeddingCache(encoder.key)
+    cache = EmbeddingCache(encoder.cache_key)
     vectors = cache.read(wanted)
     missing = {key: row for key, row in wanted.items() if key not in vectors}
     with progress_bar(f"Embedding {name}", len(missing)) as advance:

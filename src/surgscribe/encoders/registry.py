@@ -51,6 +51,7 @@ ENCODERS: dict[str, Factory] = {
     "precomputed": _precomputed,
     "colours": _colours,
 }
+_given: dict[str, Encoder] = {}
 
 
 def register_encoder(kind: str, factory: Factory) -> None:
@@ -58,12 +59,20 @@ def register_encoder(kind: str, factory: Factory) -> None:
     ENCODERS[kind] = factory
 
 
-def load_encoder(name: str, *, device: str | None = None, precision: str = "auto") -> Encoder:
+def load_encoder(
+    name: str | Path | Encoder, *, device: str | None = None, precision: str = "auto"
+) -> Encoder:
     """An encoder by its Hugging Face name, its folder, or `kind:argument`.
 
     Weights are loaded when first needed. A name never runs code that the user has not installed
     or listed in `SURGSCRIBE_PLUGINS`, so it is safe to take one from a saved model.
+    An encoder is returned as it is, and this process then knows it by its `name`.
     """
+    if isinstance(name, Encoder):
+        if not name.is_built_in:
+            _given[name.name] = name
+        return name
+    name = name if isinstance(name, str) else str(name.expanduser().absolute())
     if precision not in PRECISIONS:
         raise SurgscribeError(f"Unknown precision {precision!r}. {suggest(precision, PRECISIONS)}")
     load_plugins()
@@ -72,6 +81,8 @@ def load_encoder(name: str, *, device: str | None = None, precision: str = "auto
         register_encoder(kind, factory)
     if kind not in ENCODERS:
         if "/" not in kind and not Path(name).expanduser().exists():
+            if name in _given:
+                return _given[name]
             raise SurgscribeError(
                 f"Unknown encoder {name!r}. {suggest(kind, ENCODERS)} Or give a model's folder, or "
                 "its full name on Hugging Face, such as google/siglip-base-patch16-224."

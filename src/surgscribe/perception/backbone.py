@@ -62,7 +62,7 @@ class Backbone:
         """Through the cache, which is filled first, so that a stopped run loses nothing."""
         stills = list(map(Still.of, scenes))
         keys = dict(zip(stills, content_keys(stills), strict=True))
-        store = Store(fingerprint([self.encoder.key, "patches", SIZE]))
+        store = Store(fingerprint([self.encoder.cache_key, "patches", SIZE]))
         missing: list[Still] = []
         for batch in batches(keys, _BATCH):
             found = store.read(keys[still] for still in batch)

@@ -91,6 +91,13 @@ class Probe:
                 f"The weights or preprocessing of {card.encoder} have changed since this probe "
                 "was fitted. Restore that version, or fit the probe again."
             )
+        if card.precision != "float32":
+            from surgscribe.encoders.hardware import choose_device
+            from surgscribe.encoders.kernels import runs_fast
+
+            # The lower precisions stand in for float32, which any hardware has.
+            if not runs_fast(card.precision, choose_device(device)):
+                return load_encoder(card.encoder, device=device, precision="float32")
         return encoder
 
     def recognise(

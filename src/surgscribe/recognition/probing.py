@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
@@ -47,7 +48,7 @@ class ProbeResult(Result):
 
 def evaluate_probe(
     labels: LabelSet,
-    encoder: Encoder | str,
+    encoder: Encoder | str | Path,
     *,
     split: str | None = None,
     train_on: str | None = None,
@@ -70,7 +71,7 @@ def evaluate_probe(
     test, train = partitions.choose_sides(labels, split, train_on, leave_one_out)
     if train is not None and not train.videos:
         raise SurgscribeError(f"{labels.root} has no video left to train on. Choose --train-on.")
-    encoder = load_encoder(encoder) if isinstance(encoder, str) else encoder
+    encoder = load_encoder(encoder)
     test, examples = _embed(test, encoder, window)
     if train is None:
         train, training, folds = test, examples, partitions.left_out_in_turn(test)

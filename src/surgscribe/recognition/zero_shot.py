@@ -22,7 +22,7 @@ WINDOW = 16
 
 def evaluate_zero_shot(
     labels: LabelSet,
-    encoder: Encoder | str,
+    encoder: Encoder | str | Path,
     *,
     split: str | None = None,
     windows: Sequence[int] = (WINDOW,),
@@ -38,7 +38,7 @@ def evaluate_zero_shot(
     if not (windows := sorted(set(windows))):
         raise SurgscribeError("Give at least one window length.")
     labels = labels.select_test(split)
-    encoder = load_encoder(encoder) if isinstance(encoder, str) else encoder
+    encoder = load_encoder(encoder)
     prompts = _choose_prompts(labels, encoder, prompts, own_prompts)
     classes = embed_classes(encoder, prompts)
     videos = []
