@@ -148,6 +148,30 @@ def test_names_beside_the_files_come_before_the_callers(tmp_path, images, names)
         assert read_detections(path, images, [0], CLASSES) == [[replace(HOOK, name="L Hook")]]
 
 
+@pytest.mark.parametrize(
+    ("rest", "score", "beside"),
+    [
+        ("0.62 0.63 0.98 0.78 0.77 0.95", 1, {}),
+        ("0.62 0.63 0.98 0 0 0.1 0.75 0.7 0.9 0.5 3", 0.5, {}),
+        ("0.62 0.63 0.78 0.77 0.5", 0.5, {}),
+        ("0.1 0.1 2 0 0 0", 1, {}),
+        ("0.1 0.1 0.9 0.9", 1, {"data.yaml": "names: [a]\nkpt_shape: [2, 2]"}),
+    ],
+)
+def test_a_pose_models_key_points_are_no_outline(tmp_path, images, rest, score, beside):
+    write(tmp_path, {"000000.txt": f"0 0.7 0.7 0.2 0.2 {rest}"} | beside)
+    ((tool,),) = read_detections(tmp_path, images, [0], CLASSES)
+    assert (*tool.box, tool.confidence) == pytest.approx((0.6, 0.6, 0.8, 0.8, score))
+
+
+@pytest.mark.parametrize(
+    "outline", ["0.4 0.4 0.6 0.4 0.6 0.6 0.4 0.6", "0.4 0.4 0.6 0.4 0.6 0.5 0.5 0.6 0.4 0.5"]
+)
+def test_an_outline_in_the_middle_is_no_pose(tmp_path, images, outline):
+    found = read_detections(write(tmp_path, {"000000.txt": f"1 {outline}"}), images, [0], CLASSES)
+    assert found == [[Instrument("hook", Box(0.4, 0.4, 0.6, 0.6))]]
+
+
 def test_a_bare_list_takes_its_images_and_classes_from_the_truth_beside_it(tmp_path, images):
     names = [f"{video}/{n:06d}.png" for video in ("VID02", "VID01") for n in range(3)]
     write_json(tmp_path / "truth.json", coco(dict.fromkeys(names, (SHAPE,))))

@@ -40,8 +40,9 @@ class Vocabulary:
         for key in table:
             if key not in keys:
                 raise SurgscribeError(f"{source} has an unknown key {key!r}. {suggest(key, keys)}")
+        table = {"instruments": {}, "actions": {}, "targets": {}, **table}
         for role in ROLES:
-            if not table.get(role) or not _is_phrases(table[role]):
+            if not any(map(table.get, ROLES)) or not _is_phrases(table[role]):
                 raise SurgscribeError(
                     f"{source} needs a table [{role}] that gives each name a list of phrases, "
                     'such as hook = ["a hook", "monopolar hook"].'

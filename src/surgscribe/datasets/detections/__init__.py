@@ -1,15 +1,18 @@
 """Another detector's output: COCO results, or YOLO's text files."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.scene import Instrument
 from surgscribe.core.workers import load_once
-from surgscribe.datasets.detections import coco, yolo
+from surgscribe.datasets.detections import coco
 from surgscribe.datasets.detections.matching import entries_at
-from surgscribe.datasets.detections.output import Outputs
+from surgscribe.datasets.detections.output import Entry, Output, Outputs
 from surgscribe.datasets.files import files_below
+from surgscribe.datasets.yolo import YoloFolder, is_label_file
 from surgscribe.video.sources import Recording
 
 __all__ = ["read_detections"]
@@ -41,9 +44,22 @@ def _read_outputs(path: Path, classes: Sequence[str]) -> Outputs:
     if not path.exists():
         raise SurgscribeError(f"{path} does not exist. Give a detector's output.")
     files = files_below(path, _DEPTH) if path.is_dir() else [path]
-    outputs = [*yolo.outputs(path, files, classes), *coco.outputs(path, files, classes)]
+    outputs = [*_yolo_outputs(path, files, classes), *coco.outputs(path, files, classes)]
     if not outputs:
         raise SurgscribeError(
             f"{path} holds no detections. Give COCO results (.json) or YOLO labels (.txt)."
         )
     return Outputs(outputs)
+
+
+def _yolo_outputs(path: Path, files: list[Path], classes: Sequence[str]) -> Iterator[Output]:
+    def read(folder: YoloFolder, file: Path, _: object) -> list[Instrument]:
+        return folder.read(file)
+
+    folders: dict[Path, list[Path]] = defaultdict(list)
+    for file in filter(is_label_file, files):
+        folders[file.parent].append(file)
+    for place, listed in folders.items():
+        folder = YoloFolder(listed, path if path.is_dir() else path.parent, classes)
+        found = [Entry((), file.stem, partial(read, folder, file)) for file in folder.files]
+        yield Output(place, found, counts_from_one=True)

@@ -9,10 +9,12 @@ from typing import Any
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.reading import read_bytes, read_json
 from surgscribe.core.scene import Instrument
-from surgscribe.datasets.detections.output import Entry, FindSize, Output, detections, names_near
+from surgscribe.datasets.detections.output import Entry, FindSize, Output
 from surgscribe.datasets.files import entries, expecting
 from surgscribe.datasets.image_names import as_path, original_stems
 from surgscribe.datasets.scenes.exports.coco import Record, box_of, by_id, category_names, places
+from surgscribe.datasets.shapes import in_picture
+from surgscribe.datasets.yolo import names_near
 
 _KIND = "COCO results"
 _REMEDY = "Write a list of image_id, category_id, bbox and score."
@@ -150,4 +152,4 @@ def _read(
                 raise ValueError(f"the box {record['bbox']} is in fractions, not pixels")
             score = float(record.get("score", record.get("confidence", 1)))
             found.append(Instrument(names[record["category_id"]], box, confidence=score))
-        return detections(found, "left, top, width and height, in the frame's pixels")
+        return in_picture(found, "left, top, width and height, in the frame's pixels")

@@ -25,7 +25,11 @@ READERS = {
     "endovis18": Reader("seq_1/xml/*.xml", endovis.ENDOVIS.recognises, endovis.ENDOVIS.read),
     "tors": Reader("1/xml/*.xml", endovis.TORS.recognises, endovis.TORS.read),
     "cholect50": Reader("labels/VID01.json", cholect50.recognises, cholect50.read),
-    "exports": Reader("CVAT XML or COCO JSON with boxes", exports.recognises, exports.read),
+    "exports": Reader(
+        "CVAT XML, COCO JSON, or Pascal VOC or YOLO files with their images",
+        exports.recognises,
+        exports.read,
+    ),
     "labels": Reader(
         "a table of intervals, or a benchmark's labels", from_labels.recognises, from_labels.read
     ),

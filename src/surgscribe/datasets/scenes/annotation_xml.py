@@ -1,4 +1,4 @@
-"""One frame's XML file of EndoVis-18 or TORS."""
+"""One frame's XML file: Pascal VOC's, and the variant of it that EndoVis-18 and TORS have."""
 
 import math
 from pathlib import Path
@@ -13,7 +13,7 @@ from surgscribe.core.scene import Box, Instrument, Tissue
 from surgscribe.core.vocabulary import Vocabulary
 
 _TISSUES = ("kidney", "tissue")
-_USUAL_SIZE = {"width": 1280.0, "height": 1024.0}
+_USUAL_SIZE = 1280.0, 1024.0
 
 
 class Annotation(NamedTuple):
@@ -23,34 +23,24 @@ class Annotation(NamedTuple):
 
 
 def read_annotation(path: Path, vocabulary: Vocabulary) -> Annotation:
-    try:
-        root = ElementTree.fromstring(read_bytes(path, limit=1 << 22))
-    except (ParseError, ValueError, LookupError) as error:
-        raise SurgscribeError(f"{path} is not usable XML: {error}. Repair it.") from error
-    width, height = (
-        _number(root, f"size/{side}", path) if root.find("size") is not None else usual
-        for side, usual in _USUAL_SIZE.items()
-    )
-    if min(width, height) <= 0:
-        raise SurgscribeError(f"{path} gives an image size of {width} x {height}. Correct it.")
+    root = parse_xml(path)
+    width, height = _USUAL_SIZE if root.find("size") is None else size_of(root, path)
 
     def box(element: Element) -> Box:
-        left, top, right, bottom = (
-            _number(element, f"bndbox/{tag}", path) for tag in ("xmin", "ymin", "xmax", "ymax")
-        )
+        left, top, right, bottom = corners_of(element, path)
         # The last row and column belong to the box.
         return Box(left / width, top / height, (right + 1) / width, (bottom + 1) / height)
 
     def instrument(element: Element) -> Instrument:
-        name = vocabulary.resolve("instruments", _text(element, "name", path), path)
-        if (interaction := _text(element, "interaction", path)).lower() == "idle":
+        name = vocabulary.resolve("instruments", text_of(element, "name", path), path)
+        if (interaction := text_of(element, "interaction", path)).lower() == "idle":
             return Instrument(name, box(element))
         return Instrument(
             name, box(element), True, vocabulary.resolve("actions", interaction, path)
         )
 
     objects = root.findall("objects")
-    if not objects or (tissue := _text(objects[0], "name", path).lower()) not in _TISSUES:
+    if not objects or (tissue := text_of(objects[0], "name", path).lower()) not in _TISSUES:
         raise SurgscribeError(
             f"{path} must list the tissue ({' or '.join(_TISSUES)}) as its first <objects>."
         )
@@ -60,14 +50,32 @@ def read_annotation(path: Path, vocabulary: Vocabulary) -> Annotation:
     )
 
 
-def _text(element: Element, tag: str, path: Path) -> str:
+def parse_xml(path: Path) -> Element:
+    try:
+        return ElementTree.fromstring(read_bytes(path, limit=1 << 22))
+    except (ParseError, ValueError, LookupError) as error:
+        raise SurgscribeError(f"{path} is not usable XML: {error}. Repair it.") from error
+
+
+def size_of(root: Element, path: Path) -> tuple[float, float]:
+    width, height = (_number(root, f"size/{side}", path) for side in ("width", "height"))
+    if min(width, height) <= 0:
+        raise SurgscribeError(f"{path} gives an image size of {width} x {height}. Correct it.")
+    return width, height
+
+
+def corners_of(element: Element, path: Path) -> list[float]:
+    return [_number(element, f"bndbox/{tag}", path) for tag in ("xmin", "ymin", "xmax", "ymax")]
+
+
+def text_of(element: Element, tag: str, path: Path) -> str:
     if not (text := (element.findtext(tag) or "").strip()):
         raise SurgscribeError(f"{path} has <{element.tag}> without <{tag}>. Add it.")
     return text
 
 
 def _number(element: Element, tag: str, path: Path) -> float:
-    text = _text(element, tag, path)
+    text = text_of(element, tag, path)
     try:
         number = float(text)
     except ValueError:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from surgscribe.core.scene import Instrument, Scene, facts_of
+from surgscribe.core.scene import Instrument, Labelled, Scene, facts_of
 from surgscribe.core.vocabulary import Vocabulary, load_vocabulary
 from surgscribe.datasets import cholect50
 from surgscribe.datasets.files import child, numbered_images
@@ -34,6 +34,7 @@ def read(root: Path, options: ReadOptions) -> SceneSet:
                     caption=vocabulary.word(facts_of(instruments)),
                     image=images.get(frame),
                     phase=_phase(labels, frame),
+                    labelled=Labelled(caption=False),
                 )
             )
     splits, absent = standard_splits(cholect50.SPLITS, scenes)

@@ -16,7 +16,7 @@ def vocabulary_of_names(
     """A built-in one that has all these names, else the names themselves."""
     used = dict(zip(ROLES, (instruments, actions, targets), strict=True))
     for built_in in map(load_vocabulary, BUILT_IN):
-        if all(built_in.knows(role, name) for role in ROLES for name in used[role]):
+        if instruments and all(built_in.knows(role, name) for role in ROLES for name in used[role]):
             return built_in
 
     def phrases(names: Iterable[str], word: Callable[[str], str]) -> Phrases:
@@ -29,6 +29,15 @@ def vocabulary_of_names(
         phrases(actions, _participle),
         phrases([*targets, *tissues], "the {}".format),
     )
+
+
+def closest_built_in(labels: Collection[str]) -> Vocabulary | None:
+    """The one that has most of these as instruments, if one has any."""
+
+    def known(vocabulary: Vocabulary) -> int:
+        return sum(vocabulary.knows("instruments", label) for label in labels)
+
+    return max(filter(known, map(load_vocabulary, BUILT_IN)), key=known, default=None)
 
 
 def _participle(verb: str) -> str:

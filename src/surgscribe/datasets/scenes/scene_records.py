@@ -17,8 +17,13 @@ from pydantic import (
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.names import composed
 from surgscribe.core.reading import path_inside, read_json_lines
-from surgscribe.core.scene import WHOLE_FRAME, Box, Instrument, Scene, Tissue
-from surgscribe.datasets.scenes.own_labels import given_vocabulary, own_scene_set, something
+from surgscribe.core.scene import FULLY_LABELLED, WHOLE_FRAME, Box, Instrument, Scene, Tissue
+from surgscribe.datasets.scenes.own_labels import (
+    WITHOUT_INSTRUMENTS,
+    given_vocabulary,
+    own_scene_set,
+    something,
+)
 from surgscribe.datasets.scenes.scene_set import ReadOptions, SceneSet, caption_or_none
 
 Name = Annotated[str, Field(min_length=1)]
@@ -59,7 +64,7 @@ class SceneRecord(_Record):
     split: Name | None = None
     size: tuple[Side, Side] | None = None
     tissue: TissueRecord = Field(default_factory=TissueRecord)
-    instruments: list[InstrumentRecord]
+    instruments: list[InstrumentRecord] | None = None
     caption: str | None = None
     image: Name | None = None
     video: Name | None = None
@@ -74,7 +79,7 @@ class SceneRecord(_Record):
             raise ValueError("give 'sequence', or an id such as case1/0042")
         if self.video and (self.time is None or self.time < 0):
             raise ValueError("a scene with 'video' needs 'time', in seconds from its start")
-        for corners in (self.tissue.box, *(tool.box for tool in self.instruments)):
+        for corners in (self.tissue.box, *(tool.box for tool in self.instruments or ())):
             if box := self.scaled(corners):
                 if box.width <= 0 or box.height <= 0:
                     raise ValueError(f"box {corners} is not [left, top, right, bottom]")
@@ -127,7 +132,7 @@ def _scene(record: SceneRecord, position: int, root: Path, source: str) -> Scene
             action=tool.action,
             target=tool.target,
         )
-        for tool in record.instruments
+        for tool in record.instruments or ()
     )
     return Scene(
         id=record.id,
@@ -140,6 +145,7 @@ def _scene(record: SceneRecord, position: int, root: Path, source: str) -> Scene
         features=path_inside(root, record.features, source) if record.features else None,
         video=path_inside(root, record.video, source) if record.video else None,
         phase=something(record.phase),
+        labelled=WITHOUT_INSTRUMENTS if record.instruments is None else FULLY_LABELLED,
     )
 
 

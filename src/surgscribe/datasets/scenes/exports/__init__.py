@@ -1,4 +1,4 @@
-"""What annotation tools export: CVAT's XML and COCO's JSON, beside their videos or images."""
+"""What annotation tools export: CVAT, COCO, Pascal VOC and YOLO, beside their videos or images."""
 
 from pathlib import Path
 

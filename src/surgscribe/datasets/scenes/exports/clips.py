@@ -1,18 +1,17 @@
 """What an export says about one video, whichever tool wrote it."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from surgscribe.core.names import plain
 from surgscribe.core.scene import Box
 from surgscribe.datasets.scenes.own_labels import something
+from surgscribe.datasets.shapes import Size
 
 MAX_FRAMES = 10_000_000
 
 Attributes = Mapping[str, str]
-Size = tuple[float, float]
 
 
 class Span(NamedTuple):
@@ -42,6 +41,11 @@ class Span(NamedTuple):
         return self.label.strip(), action, something(self.attributes.get("target"))
 
     @property
+    def is_active(self) -> bool:
+        says_so = plain(self.attributes.get("active", "")) in ("true", "yes", "1")
+        return says_so or bool(self.stated[1])
+
+    @property
     def is_object(self) -> bool:
         """CVAT's video format drops tags, so there people draw a shape named `phase`."""
         return self.box is not None and not self.names_phase and not self.means_empty
@@ -62,6 +66,14 @@ class Span(NamedTuple):
         return something(next(iter(self.attributes.values()), None))
 
 
+class Picture(NamedTuple):
+    """An image as an export lists it."""
+
+    name: str
+    size: Size | None
+    spans: list[Span]
+
+
 @dataclass
 class Clip:
     frames: Sequence[int]
@@ -72,7 +84,7 @@ class Clip:
     task: str = ""
     split: str = ""
     spans: list[Span] = field(default_factory=list)
-    images: dict[int, str] = field(default_factory=dict)
+    pictures: dict[int, Picture] = field(default_factory=dict)
     counts_frames: bool = False
     """Whether the numbers are known to be a video's own frames, from 0."""
     lists_unlabelled: bool = True
@@ -82,17 +94,12 @@ class Clip:
     """What a project's export adds to the frame numbers."""
     copies: int = 0
     """How many images were passed over for being of a frame that already had one."""
+    without_labels: int = 0
+    """How many images were passed over for having no label file."""
 
-    def image_name(self, frame: int) -> str:
+    def picture(self, frame: int) -> Picture:
         """Tracks name no image, but CVAT saves a video's frames under their numbers."""
-        return self.images.get(frame) or f"frame_{frame + self.offset:06d}.png"
-
-    def add(self, frame: int, image: str, spans: Iterable[Span]) -> None:
-        if frame in self.images:
-            self.copies += 1
-        else:
-            self.images[frame] = image
-            self.spans += (span._replace(first=frame, stop=frame + 1) for span in spans)
+        return self.pictures.get(frame) or Picture(f"frame_{frame + self.offset:06d}.png", None, [])
 
 
 def label_of(name: object) -> str:
@@ -101,18 +108,17 @@ def label_of(name: object) -> str:
     return str(name)
 
 
-def bounding_box(points: Iterable[Sequence[float]], size: Size, degrees: float = 0.0) -> Box:
-    """The box around pixel positions, after turning them about their middle."""
-    xs, ys = zip(*points, strict=True)
-    if degrees:
-        x, y = (min(xs) + max(xs)) / 2, (min(ys) + max(ys)) / 2
-        cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
-        across, down = max(xs) - x, max(ys) - y
-        across, down = abs(across * cos) + abs(down * sin), abs(across * sin) + abs(down * cos)
-        xs, ys = (x - across, x + across), (y - down, y + down)
-    width, height = size
-    if not 0 < min(size) <= max(size) < math.inf or not math.isfinite(
-        sum(xs) + sum(ys) + sum(size)
-    ):
-        raise ValueError(f"it has a shape at {xs[0]}, {ys[0]} in an image of {width} x {height}")
-    return Box(min(xs) / width, min(ys) / height, max(xs) / width, max(ys) / height)
+def clips_of(
+    pictures: Sequence[Picture], places: Iterable[tuple[str, int]], base: Clip
+) -> list[Clip]:
+    """A clip like `base` for each video that the pictures are frames of."""
+    clips: dict[str, Clip] = {}
+    for picture, (video, frame) in zip(pictures, places, strict=True):
+        if (clip := clips.get(video)) is None:
+            clip = clips[video] = replace(base, name=video, spans=[], pictures={})
+        if frame in clip.pictures:
+            clip.copies += 1
+        else:
+            clip.pictures[frame] = picture
+            clip.spans += (span._replace(first=frame, stop=frame + 1) for span in picture.spans)
+    return [replace(clip, frames=sorted(clip.pictures)) for clip in clips.values()]

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from surgscribe.core.errors import SurgscribeError
@@ -12,7 +11,8 @@ from surgscribe.core.reading import decode, parse_json
 from surgscribe.core.scene import Box
 from surgscribe.datasets.files import expecting
 from surgscribe.datasets.image_names import Place, as_path, place_images
-from surgscribe.datasets.scenes.exports.clips import Clip, Size, Span, bounding_box, label_of
+from surgscribe.datasets.scenes.exports.clips import Clip, Picture, Span, clips_of, label_of
+from surgscribe.datasets.shapes import Size, bounding_box
 from surgscribe.video.sources import VIDEO_SUFFIXES, check_rate
 
 Record = Mapping[str, Any]
@@ -46,23 +46,17 @@ def read_clips(content: bytes, source: str) -> list[Clip]:
                 spans[record["image_id"]].append(span)
         seen = {key for listed in spans.values() for span in listed for key in span.attributes}
         rates = {name: rate for name, rate in _videos(document).values() if rate}
-        clips: dict[str, Clip] = {}
-        for (key, image), (video, frame) in zip(images.items(), places(document), strict=True):
-            if video not in clips:
-                clips[video] = Clip((), video, rate=rates.get(video))
+        pictures = []
+        for key, image in images.items():
             phase = _attributes(image).get("phase")
             tags = [Span(0, 1, "phase", {"phase": phase})] if phase else []
-            clips[video].add(frame, image["file_name"], [*spans[key], *tags])
-    from_cvat = "occluded" in seen
-    return [
-        replace(
-            clip,
-            frames=sorted(clip.images),
-            lists_unlabelled=from_cvat,
-            counts_frames=from_cvat and "track id" in seen and _is_named_by_cvat(clip),
-        )
-        for clip in clips.values()
-    ]
+            stated = size_of(image) if spans[key] else None
+            pictures.append(Picture(image["file_name"], stated, [*spans[key], *tags]))
+        clips = clips_of(pictures, places(document), Clip((), lists_unlabelled="occluded" in seen))
+    for clip in clips:
+        clip.rate = rates.get(clip.name)
+        clip.counts_frames = {"occluded", "track id"} <= seen and _is_named_by_cvat(clip)
+    return clips
 
 
 def by_id(records: list[Record], kind: str) -> dict[Any, Record]:
@@ -137,6 +131,6 @@ def _text(value: object) -> str:
 
 def _is_named_by_cvat(clip: Clip) -> bool:
     return all(
-        re.fullmatch(r"frame_\d{6,}(\.png)?", as_path(name).name, re.IGNORECASE)
-        for name in clip.images.values()
+        re.fullmatch(r"frame_\d{6,}(\.png)?", as_path(picture.name).name, re.IGNORECASE)
+        for picture in clip.pictures.values()
     )

@@ -5,7 +5,6 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import zip_longest
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError, iterparse
@@ -20,11 +19,12 @@ from surgscribe.datasets.image_names import as_path, place_images
 from surgscribe.datasets.scenes.exports.clips import (
     MAX_FRAMES,
     Clip,
-    Size,
+    Picture,
     Span,
-    bounding_box,
+    clips_of,
     label_of,
 )
+from surgscribe.datasets.shapes import Size, bounding_box
 
 _SHAPES = ("box", "polygon", "polyline", "ellipse", "mask")
 
@@ -41,7 +41,7 @@ def looks_like(content: bytes) -> bool:
 
 def read_clips(content: bytes, source: str) -> list[Clip]:
     tasks: dict[str | None, _Task] = {}
-    pictures: dict[str | None, list[tuple[str, int, list[Span]]]] = defaultdict(list)
+    pictures: dict[str | None, list[tuple[int, Picture]]] = defaultdict(list)
     # CVAT writes out every frame between keyframes, and leaves a hole only at a deleted one.
     has_only_keyframes = not re.search(rb"""keyframe=["']0""", content)
     with expecting(source, "a usable CVAT export", "Export it again."):
@@ -144,31 +144,26 @@ def _track(track: Element, task: _Task, size: Size, interpolate: bool) -> Iterat
             yield Span(frame, following, label, attributes, box, _box(shapes[following], size))
 
 
-def _picture(image: Element) -> tuple[str, int, list[Span]]:
+def _picture(image: Element) -> tuple[int, Picture]:
     size = float(image.attrib["width"]), float(image.attrib["height"])
     spans = []
     for shape in image:
         if shape.tag in (*_SHAPES, "tag") and shape.get("outside") != "1":
             box = None if shape.tag == "tag" else _box(shape, size)
             spans.append(Span(0, 1, label_of(shape.attrib["label"]), _attributes(shape), box))
-    return image.attrib["name"], int(image.attrib["id"]), spans
+    return int(image.attrib["id"]), Picture(image.attrib["name"], size, spans)
 
 
-def _clips_of_pictures(listed: list[tuple[str, int, list[Span]]], task: _Task | None) -> list[Clip]:
+def _clips_of_pictures(listed: list[tuple[int, Picture]], task: _Task | None) -> list[Clip]:
     """A video's task is one clip. A task of images may hold frames of many videos."""
     base = task.clip if task else Clip(())
     if task and base.counts_frames:
-        places = [("", number - base.offset) for _, number, _ in listed]
+        places = [("", number - base.offset) for number, _ in listed]
         if outside := [number for _, number in places if number not in task.frames]:
             raise ValueError(f"it has frame {outside[0]}, which its task does not have")
     else:
-        places = list(place_images([name for name, _, _ in listed]))
-    clips: dict[str, Clip] = {}
-    for (name, _, spans), (video, frame) in zip(listed, places, strict=True):
-        if video not in clips:
-            clips[video] = replace(base, name=video, spans=[], images={})
-        clips[video].add(frame, name, spans)
-    return [replace(clip, frames=sorted(clip.images)) for clip in clips.values()]
+        places = list(place_images([picture.name for _, picture in listed]))
+    return clips_of([picture for _, picture in listed], places, base)
 
 
 def _attributes(shape: Element) -> dict[str, str]:

@@ -15,6 +15,7 @@ from surgscribe.datasets.files import files_below
 from surgscribe.datasets.image_names import PLAIN_FOLDERS, SPLIT_NAMES
 from surgscribe.datasets.scenes.exports import coco, cvat
 from surgscribe.datasets.scenes.exports.clips import Clip
+from surgscribe.datasets.scenes.exports.loose import LooseFiles
 from surgscribe.video.images import IMAGE_SUFFIXES
 
 _DEPTH = 3
@@ -28,15 +29,21 @@ class Export(NamedTuple):
     read_clips: Callable[[], list[Clip]]
     archive: Path | None = None
     holds_images: bool = False
+    is_loose: bool = False
+    """Whether `path` is a data set's folder, with a label file for each image."""
 
     @property
     def home(self) -> Path:
         """The folder that its pictures are expected in or below."""
+        if self.is_loose:
+            return self.path
         return self.archive.parent if self.archive else home_of(self.path)
 
     @property
     def name(self) -> str:
         """The nearest name on its path that the user chose."""
+        if self.is_loose:
+            return self.path.resolve().name
         stem = self.path.stem
         if stem.lower().removeprefix("instances_") not in _PLAIN_STEMS:
             return stem
@@ -45,7 +52,7 @@ class Export(NamedTuple):
     @property
     def split(self) -> str:
         names = self.path.stem.lower().removeprefix("instances_"), self.path.parent.name.lower()
-        return next((name for name in names if name in SPLIT_NAMES), "")
+        return next((name for name in names if name in SPLIT_NAMES and not self.is_loose), "")
 
 
 def home_of(file: Path) -> Path:
@@ -57,11 +64,12 @@ def holds_exports(path: Path) -> bool:
     """A file that cannot be read is no reason to take another data set's folder for an export."""
     if not path.is_dir():
         return path.is_file() and any(_exports_in(path))
-    for file in files_below(path, _DEPTH):
+    files = files_below(path, _DEPTH)
+    for file in files:
         with suppress(SurgscribeError):
             if any(_exports_in(file)):
                 return True
-    return False
+    return any(LooseFiles(path, files).readers())
 
 
 def find_exports(path: Path) -> list[Export]:
@@ -73,6 +81,8 @@ def find_exports(path: Path) -> list[Export]:
             cvat.read_clips(read_bytes(file), str(file))
         elif re.fullmatch(r"(instances_.*|_annotations\.coco|result)\.json", file.name.lower()):
             read_json(file)
+    if path.is_dir():
+        exports += (Export(path, read, is_loose=True) for read in LooseFiles(path, files).readers())
     return exports
 
 

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.names import plain
 from surgscribe.core.scene import Box, Instrument
 from surgscribe.datasets.scenes.exports.clips import Clip, Span
 from surgscribe.datasets.scenes.scene_set import MAX_INSTRUMENTS
@@ -39,6 +38,18 @@ def labelled_frames(clip: Clip, frames: Frames, times: Seconds) -> NDArray[np.bo
         is_pause = stop - first < (first - before) + (after - stop) - 1
         labelled[first:stop] = is_pause and times[stop] - times[first] <= LONGEST_EMPTY
     return labelled
+
+
+def frames_with_a_phase(
+    clip: Clip, frames: Frames, changes: Mapping[int, str | None]
+) -> NDArray[np.bool_]:
+    """A tag holds until the next one. But a track that is let go ends the labelling."""
+    known = np.array([False, *map(bool, changes.values())])
+    found: NDArray[np.bool_] = known[np.searchsorted(list(changes), frames, "right")]
+    firsts, stops = _places([span for span in clip.spans if span.box and span.stated_phase], frames)
+    if len(stops) and ((firsts < stops.max() - 1) & (stops >= stops.max() - 1)).any():
+        found[stops.max() :] = False
+    return found
 
 
 def first_of_each_second(times: Seconds) -> NDArray[np.intp]:
@@ -74,8 +85,7 @@ def _places(spans: list[Span], frames: Frames) -> NDArray[np.intp]:
 
 def _instrument(span: Span, box: Box) -> Instrument:
     name, action, target = span.stated
-    active = bool(action) or plain(span.attributes.get("active", "")) in ("true", "yes", "1")
-    return Instrument(name, box, active, action, target if active else None)
+    return Instrument(name, box, span.is_active, action, target if span.is_active else None)
 
 
 def phase_changes(spans: list[Span]) -> dict[int, str | None]:

@@ -48,7 +48,9 @@ class Pictures:
                 self._images[plain(file.stem)].append(file)
 
     def image(self, export: Export, clip: Clip, frame: int) -> Path | None:
-        name = as_path(clip.image_name(frame))
+        name = as_path(clip.picture(frame).name)
+        if export.is_loose:
+            return file if (file := export.path / clip.picture(frame).name).is_file() else None
         stem = name.stem if name.suffix.lower() in IMAGE_SUFFIXES else name.name
         folder = plain(name.parent.name)
         hints = {plain(h) for h in (clip.name, clip.task, clip.split, export.name, export.split)}
