@@ -29,11 +29,10 @@ def link(folder: Path, recording: Recording) -> list[str]:
     """
     folder = folder.resolve()
     own = folder.parent / LINKS / folder.name
-    is_video = isinstance(recording, VideoFile)
-    given = getattr(recording, "paths", None) or [recording.path]  # type: ignore[union-attr]
-    sources = [path.resolve() for path in (given if is_video else [given[0].parent])]
+    videos = recording.paths if isinstance(recording, VideoFile) else ()
+    sources = [path.resolve() for path in videos or [recording.source]]
     ways = [(_way(source, own), str(source)) for source in sources]
-    names = [f"{part}{path.suffix.lower()}" for part, path in enumerate(given, 1) if is_video]
+    names = [f"{part}{path.suffix.lower()}" for part, path in enumerate(videos, 1)]
 
     with suppress(OSError):  # `staging` reports a library that cannot be written.
         folder.parent.mkdir(parents=True, exist_ok=True)
