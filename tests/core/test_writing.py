@@ -1,5 +1,4 @@
 import errno
-import json
 import multiprocessing
 import os
 import shutil
@@ -14,10 +13,16 @@ from surgscribe.core import staging
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.writing import (
     CONTENTS,
+    changed_files,
     check_folder,
+    files_written,
     is_whole,
+    missing_files,
+    refuse_overwrite,
+    rewrite_text,
     staged_file,
     staged_folder,
+    verify,
     write_text,
 )
 from tests.cluster import wait_until
@@ -171,7 +176,7 @@ def test_a_link_is_written_and_replaced_without_touching_its_target(tmp_path, ta
         with staged_folder(tmp_path / "out") as staged:
             (staged / "link").symlink_to(tmp_path / target)
         assert (tmp_path / "out/link").readlink() == tmp_path / target
-        assert json.loads((tmp_path / "out" / CONTENTS).read_text()) == ["link/"]
+        assert files_written(tmp_path / "out") == {"link/": ""}
     write(tmp_path / "out", "no link")
     assert names(tmp_path) == ["frames", "out", "video.mp4"]
     assert (tmp_path / "frames/0.png").read_text() == "patient"
@@ -202,3 +207,63 @@ def test_the_longest_name_can_be_written(tmp_path, file_system):
     for text in ("old", "new"):
         write(tmp_path / ("é" * 127), text)
     assert texts(tmp_path / ("é" * 127)) == ["new", "new"]
+
+
+def test_changed_and_missing_files_are_told_apart(tmp_path):
+    write(out := tmp_path / "out", "old")
+    rewrite_text(out, "a", "by surgscribe")
+    (out / "mine").write_text("never listed")
+    assert (changed_files(out), missing_files(out)) == ([], [])
+    (out / "a").write_text("by the user")
+    (out / "b").unlink()
+    assert (changed_files(out), missing_files(out)) == (["a"], ["b"])
+    with pytest.raises(SurgscribeError, match=r"out/a is incomplete or damaged. Mend it\."):
+        verify(out, "Mend it.")
+    with pytest.raises(SurgscribeError, match="out/b is missing"):
+        verify(out, "Mend it.", only=["b"])
+
+
+@pytest.mark.parametrize("text", ["", "{", "7", '{"format_version": 2, "files": 3}', "{}"])
+def test_with_a_damaged_list_every_file_may_be_the_users(tmp_path, text):
+    write(out := tmp_path / "out", "old")
+    (out / CONTENTS).write_text(text)
+    assert (changed_files(out), missing_files(out)) == ([], [])
+    with pytest.raises(SurgscribeError, match="would delete a, b"):
+        check_folder(out, force=True)
+
+
+@pytest.mark.parametrize("check", [check_folder, refuse_overwrite])
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("file/new/out", "file is not a folder"),
+        ("loop/out", "loop is not a folder"),
+        ("x" * 300, "too long"),
+        (f"new/{'x' * 300}/out", "too long"),
+    ],
+)
+def test_a_place_that_cannot_be_written_is_found_before_the_work(tmp_path, check, name, cause):
+    (tmp_path / "file").touch()
+    (tmp_path / "loop").symlink_to("loop")
+    with pytest.raises(SurgscribeError, match=f"Cannot write {tmp_path / name}: .*{cause}"):
+        check(tmp_path / name, True)
+    check(tmp_path / "new/deep/out", False)
+    assert names(tmp_path) == ["file", "loop"]
+
+
+@pytest.mark.parametrize("check", [check_folder, refuse_overwrite])
+def test_so_is_a_read_only_disk(tmp_path, monkeypatch, check):
+    def read_only(*_, **__):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    monkeypatch.setattr(os, "open", read_only)  # Permissions do not bind every user.
+    with pytest.raises(SurgscribeError, match=f"Cannot write {tmp_path}/out: Read-only"):
+        check(tmp_path / "out", False)
+
+
+def test_so_are_a_folder_for_a_file_and_the_top_of_a_disk(tmp_path, monkeypatch):
+    with pytest.raises(SurgscribeError, match="is a folder"):
+        refuse_overwrite(tmp_path, force=False)
+    monkeypatch.setattr(os.path, "ismount", lambda path: path == tmp_path)
+    with pytest.raises(SurgscribeError, match="the top of a disk"):
+        check_folder(tmp_path, force=True)

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import tarfile
 from pathlib import Path
 
 import av
@@ -10,30 +9,14 @@ import numpy as np
 import pytest
 
 from surgscribe import Timeline
-from surgscribe.encoders.registry import ENCODERS
 from surgscribe.recognition import Probe
 from surgscribe.review.report import render_report
 from surgscribe.review.sheets import segments_csv, totals_csv
 from surgscribe.review.subtitles import to_webvtt
 from surgscribe.video.sources import VideoFile, find_recordings
-from tests.released.make import FIRST, HERE, READS, SEARCHES, SECOND
+from tests.released.make import FIRST, READS, SEARCHES, SECOND
 
 both = pytest.mark.parametrize("commit", [FIRST, SECOND])
-
-
-@pytest.fixture
-def commit():
-    return SECOND
-
-
-@pytest.fixture(autouse=True)
-def unpacked(commit, tmp_path, monkeypatch):
-    with tarfile.open(HERE / f"{commit}.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("SURGSCRIBE_PLUGINS", "plugin.py")
-    yield
-    ENCODERS.pop("thumbnail", None)
 
 
 def load(path):

@@ -18,12 +18,14 @@ from surgscribe.captioning.neighbours import with_neighbours
 from surgscribe.captioning.predictions import Predictions
 from surgscribe.captioning.registry import CAPTIONERS
 from surgscribe.core.errors import SurgscribeError, look_up, name_some
-from surgscribe.core.reading import read_json
+from surgscribe.core.migrations import current_version
+from surgscribe.core.reading import read_json, read_stored
 from surgscribe.core.scene import Scene
 from surgscribe.core.version import __version__
 from surgscribe.core.writing import (
     check_folder,
     staged_folder,
+    verify,
 )
 from surgscribe.datasets.scenes import SceneSet, read_scenes
 from surgscribe.perception.card import PerceptionCard
@@ -33,8 +35,6 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-FORMAT_VERSION = 2
-"""Version 1 is the same without a detector."""
 CARD_FILE = "model.json"
 _DETECTOR_FILE = "detector.safetensors"
 
@@ -42,7 +42,7 @@ _DETECTOR_FILE = "detector.safetensors"
 class Card(BaseModel):
     """What `model.json` says about a model."""
 
-    format_version: int = FORMAT_VERSION
+    format_version: int = current_version("model")
     version: str = __version__
     model: str
     settings: dict[str, Any]
@@ -134,7 +134,7 @@ class Model:
     def save(self, path: str | Path, force: bool = False) -> None:
         check_folder(Path(path), force)
         corpus = self.captioner.corpus
-        with staged_folder(Path(path)) as folder:
+        with staged_folder(Path(path), CARD_FILE) as folder:
             (folder / "weights.safetensors").write_bytes(save(self.captioner.weights()))
             (folder / "memory.safetensors").write_bytes(save(corpus.features()))
             (folder / "memory.json").write_text(json.dumps(corpus.describe()), encoding="utf-8")
@@ -157,10 +157,10 @@ def load_model(path: str | Path, device: str | None = None) -> Model:
     folder = Path(path)
     if not (folder / CARD_FILE).is_file():
         raise SurgscribeError(f"{folder} has no {CARD_FILE}. Give a folder that `train` wrote.")
-    stored = read_json(folder / CARD_FILE)
+    remedy = "Copy the model again, or train it anew."
+    stored = read_stored(folder / CARD_FILE, "model", remedy)
+    verify(folder, remedy, CARD_FILE)
     try:
-        if stored["format_version"] > FORMAT_VERSION:
-            raise SurgscribeError(f"{folder} is from a later surgscribe. Upgrade to open it.")
         card = Card.model_validate(stored)
         entry = look_up(CAPTIONERS, card.model, "model")
         description = read_json(folder / "memory.json")

@@ -19,7 +19,9 @@ def run(
 ) -> None:
     """Add annotated scenes to a model's memory, without training it again."""
     from surgscribe.captioning import load_model
+    from surgscribe.core.writing import check_folder
 
+    check_folder(out, force)
     larger = load_model(model, device).remember(data, split)
     larger.save(out, force)
     print(f"Saved the model to {out}. It remembers {len(larger.captioner.corpus.examples)} scenes.")

@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from surgscribe.core.cache import fingerprint
 from surgscribe.core.errors import SurgscribeError, cannot_read, name_some
+from surgscribe.core.migrations import LaterVersionError, migrated, stored_version
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -18,6 +20,8 @@ logger = logging.getLogger(__name__)
 Document = TypeVar("Document", bound="BaseModel")
 
 MAX_TEXT_BYTES = 1 << 30
+CHECKSUM, FILE_CHECKSUMS = "checksum", "file_checksums"
+"""The keys under which a stored document may vouch for itself, and for the files beside it."""
 _COPY = re.compile(
     r"(\D*\d.*?)(?:(?: -)? copy(?: \d+| \(\d+\))?| ?\((?:\d+|copy)\))", re.IGNORECASE
 )
@@ -77,17 +81,36 @@ def read_json_lines(path: Path) -> Iterator[tuple[int, Any]]:
             yield number, parse_json(line, f"{path}, line {number},")
 
 
+def read_stored(path: Path, kind: str, remedy: str) -> dict[str, Any]:
+    """A JSON file that surgscribe wrote, in today's format. `kind` is one of `migrations.STEPS`."""
+    content = read_bytes(path)
+    try:
+        document = json.loads(content)
+        stored_version(kind, document, path)
+        if (checksum := document.pop(CHECKSUM, None)) and checksum != fingerprint(document):
+            raise ValueError(f"it has changed; if that was on purpose, delete its {CHECKSUM!r}")
+        document.pop(FILE_CHECKSUMS, None)
+        return migrated(kind, document, path)
+    except LaterVersionError:
+        raise
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        cause = str(error).replace(str(path), "it").rstrip(".")
+        raise SurgscribeError(
+            f"{path} is not a {kind}, or is damaged ({cause}). {remedy}"
+        ) from error
+
+
 def read_document(path: Path, model: type[Document], kind: str, remedy: str) -> Document:
-    """Read a JSON file that surgscribe wrote. `kind` is such as "a probe"."""
+    """As `read_stored`, and checked against `model`."""
     from pydantic import ValidationError
 
     try:
-        return model.model_validate_json(read_text(path))
+        return model.model_validate(read_stored(path, kind, remedy))
     except ValidationError as error:
         fault = error.errors()[0]
         where = ".".join(map(str, fault["loc"])) or "its content"
         raise SurgscribeError(
-            f"{path} is not {kind} of this version ({where}: {fault['msg']}). {remedy}"
+            f"{path} is not a {kind}, or is damaged ({where}: {fault['msg']}). {remedy}"
         ) from error
 
 

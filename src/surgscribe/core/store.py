@@ -15,6 +15,7 @@ from typing import TypeVar
 from surgscribe.core.cache import cache_folder
 from surgscribe.core.errors import SurgscribeError, cannot_read
 from surgscribe.core.streams import batches
+from surgscribe.core.writing import checksum
 
 logger = logging.getLogger(__name__)
 
@@ -42,8 +43,8 @@ class Store:
             for some in batches(wanted, _KEYS_PER_QUERY):
                 marks = ",".join("?" * len(some))
                 query = f"SELECT key, value, checksum FROM entries WHERE key IN ({marks})"
-                for key, value, checksum in database.execute(query, some):
-                    if _is_sound(key, value, checksum):
+                for key, value, crc in database.execute(query, some):
+                    if _is_sound(key, value, crc):
                         found[key] = value
             return found
 
@@ -99,7 +100,7 @@ def digest_files(paths: Sequence[Path]) -> list[str]:
         stamp: path for (stamp, _), path in zip(stamps, paths, strict=True) if stamp not in known
     }
     with ThreadPoolExecutor(4) as pool:
-        known.update(zip(new, pool.map(_digest, new.values()), strict=True))
+        known.update(zip(new, map(bytes.fromhex, pool.map(checksum, new.values())), strict=True))
     store.write({stamp: known[stamp] for stamp, settled in stamps if settled and stamp in new})
     return [known[stamp].hex() for stamp, _ in stamps]
 
@@ -116,16 +117,8 @@ def _stamp(path: Path) -> tuple[str, bool]:
     return hashed, time.time_ns() - changed > _SETTLED_NS
 
 
-def _digest(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").digest()[:16]
-    except OSError as error:
-        raise cannot_read(path, error) from error
-
-
-def _is_sound(key: object, value: object, checksum: object) -> bool:
-    return isinstance(key, str) and isinstance(value, bytes) and checksum == _checksum(key, value)
+def _is_sound(key: object, value: object, crc: object) -> bool:
+    return isinstance(key, str) and isinstance(value, bytes) and crc == _checksum(key, value)
 
 
 def _checksum(key: str, value: bytes) -> int:

@@ -11,6 +11,7 @@ from urllib.parse import quote, unquote
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
 from surgscribe.core.file_names import TIMELINE_FILE
+from surgscribe.core.migrations import current_version
 from surgscribe.core.reading import read_document
 from surgscribe.core.scene import UNSPECIFIED, Claim, Evidence, Instrument
 from surgscribe.core.version import __version__
@@ -106,7 +107,7 @@ class Totals(Record):
 
 
 class Timeline(Record):
-    format_version: Literal[1] = 1
+    format_version: int = current_version("timeline")
     version: str = __version__
     name: str
     source: str
@@ -161,8 +162,8 @@ class Timeline(Record):
 
     @classmethod
     def load(cls, folder: str | Path) -> Self:
-        remedy = "Upgrade surgscribe, or describe the recording again."
-        stored = dict(read_document(Path(folder, TIMELINE_FILE), _Stored, "a timeline", remedy))
+        remedy = "Describe the recording again."
+        stored = dict(read_document(Path(folder, TIMELINE_FILE), _Stored, "timeline", remedy))
         del stored["time"]
         return cls(**stored)
 

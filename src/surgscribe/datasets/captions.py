@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 from surgscribe.core.errors import SurgscribeError, name_some
+from surgscribe.core.migrations import current_version, migrated
 from surgscribe.core.names import squeezed
 from surgscribe.core.reading import parse_json, read_json_lines, read_lines, read_text
 from surgscribe.core.spreadsheet import read_sheet
 from surgscribe.scoring.pairing import as_texts
 
-RUN_FORMAT_VERSION = 1
+_RUN = "run of captions"
+RUN_FORMAT_VERSION = current_version(_RUN)
 JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
 EXPORT_SUFFIXES = (".xml", ".zip")
 
@@ -181,8 +183,7 @@ def _flag(value: Any, source: str) -> bool:
 
 
 def _shared_run(runs: list[dict[str, Any]], path: Path) -> dict[str, Any]:
-    if any(run.get("format_version", RUN_FORMAT_VERSION) != RUN_FORMAT_VERSION for run in runs):
-        raise SurgscribeError(f"{path} has a format that this version cannot read. Upgrade.")
+    runs = [migrated(_RUN, run, path) if "format_version" in run else run for run in runs]
     for key in ("model", "inputs"):
         if len(kinds := dict.fromkeys(str(run.get(key)) for run in runs)) > 1:
             raise SurgscribeError(

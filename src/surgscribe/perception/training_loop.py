@@ -4,6 +4,7 @@ import json
 import logging
 import math
 import time
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -87,9 +88,10 @@ class TrainingLoop:
         for name, parameter in self._parameters.items():
             state = self._optimizer.state.get(parameter, {})
             tensors |= {f"{name}/{kind}": value for kind, value in state.items()}
+        text = json.dumps(progress)
         with staged_file(self._checkpoint) as staged:
             try:
-                save_file(tensors, staged, {"progress": json.dumps(progress)})
+                save_file(tensors, staged, {"progress": text, "checksum": _crc(text, tensors)})
             except SafetensorError as error:
                 raise OSError(str(error)) from error
         self._saved_at = time.monotonic()
@@ -101,9 +103,12 @@ class TrainingLoop:
         device = str(next(self._network.parameters()).device)
         try:
             with safe_open(self._checkpoint, "pt", device) as file:
-                progress = json.loads(file.metadata()["progress"])
+                notes = file.metadata()
                 tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
-        except (SafetensorError, ValueError):
+            progress = json.loads(text := notes["progress"])
+            if "checksum" in notes and notes["checksum"] != _crc(text, tensors):
+                raise ValueError("it has changed")
+        except (SafetensorError, ValueError, LookupError, TypeError):
             logger.warning("The checkpoint of an earlier run is damaged; starting again.")
             return None
         for key, tensor in tensors.items():
@@ -113,6 +118,14 @@ class TrainingLoop:
             else:
                 self._parameters[name].data.copy_(tensor)
         return progress
+
+
+def _crc(progress: str, tensors: dict[str, Tensor]) -> str:
+    crc = zlib.crc32(progress.encode())
+    for name, tensor in sorted(tensors.items()):
+        content = tensor.cpu().flatten().view(torch.uint8).numpy().data
+        crc = zlib.crc32(content, zlib.crc32(name.encode(), crc))
+    return str(crc)
 
 
 def annealed(rate: float, final: float, step: float, steps: float) -> float:

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +14,10 @@ from safetensors import numpy as tensors
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.file_names import PROBE_FILE
 from surgscribe.core.logistic import Linear, probabilities
+from surgscribe.core.migrations import current_version
 from surgscribe.core.reading import read_bytes, read_document
 from surgscribe.core.version import __version__
-from surgscribe.core.writing import check_folder, staged_folder, write_text
+from surgscribe.core.writing import check_folder, staged_folder, verify, write_text
 from surgscribe.encoders import POOLING, Encoder, embed_windows, frame_times_of, load_encoder
 from surgscribe.encoders.cache import Vectors
 from surgscribe.encoders.precomputed import PrecomputedEncoder
@@ -35,7 +36,7 @@ class ProbeCard(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    format_version: Literal[1] = 1
+    format_version: int = current_version("probe")
     version: str = __version__
     task: Task
     encoder: str
@@ -117,7 +118,7 @@ class Probe:
 
     def save(self, folder: Path | str, force: bool = False) -> None:
         check_folder(folder := Path(folder), force)
-        with staged_folder(folder) as staged:
+        with staged_folder(folder, PROBE_FILE) as staged:
             fields = self.card.model_dump(mode="json") | {"choice": self.card.choice._asdict()}
             write_text(staged / PROBE_FILE, json.dumps(fields, indent=1) + "\n")
             (staged / _WEIGHTS_FILE).write_bytes(tensors.save(self.linear._asdict()))
@@ -128,7 +129,8 @@ class Probe:
     def load(cls, folder: Path | str) -> Self:
         path, weights = Path(folder, PROBE_FILE), Path(folder, _WEIGHTS_FILE)
         remedy = "Copy the whole folder again, or fit the probe anew."
-        card = read_document(path, ProbeCard, "a probe", remedy)
+        card = read_document(path, ProbeCard, "probe", remedy)
+        verify(Path(folder), remedy, PROBE_FILE)
         try:
             linear = Linear(**tensors.load(read_bytes(weights)))
         except (SafetensorError, TypeError, KeyError) as error:

@@ -9,13 +9,12 @@ from typing import Any, Self
 from numpy.typing import NDArray
 
 from surgscribe.core.file_names import RESULT_FILE
+from surgscribe.core.migrations import current_version
 from surgscribe.core.signature import sign
 from surgscribe.core.table import TABLE_SUFFIXES, Cell, Table, check_table_path, save_tables
 from surgscribe.core.writing import check_folder, staged_folder, write_text
 from surgscribe.datasets.labels import LabelSet
 from surgscribe.scoring.workflow import WorkflowScores, score_workflow
-
-FORMAT_VERSION = 1
 
 Answers = Mapping[str, NDArray[Any]]
 """By video: a class for each frame, or a score for each frame and class."""
@@ -108,7 +107,7 @@ class Result:
         labels, runs = self.labels, [run.to_dict() for run in self.runs]
         expected = len(labels.dataset.splits.get(labels.split, ()))
         return {
-            "format_version": FORMAT_VERSION,
+            "format_version": current_version("result"),
             "method": self.method,
             "model": self.model,
             "dataset": labels.dataset.name,

@@ -11,6 +11,7 @@ from surgscribe.core.file_names import RESULT_FILE
 from surgscribe.core.names import natural_order
 from surgscribe.core.reading import read_document
 from surgscribe.core.table import Interval
+from surgscribe.core.writing import verify
 
 
 class SavedRun(BaseModel):
@@ -44,7 +45,6 @@ class SavedPrompts(BaseModel):
 
 
 class SavedResult(BaseModel):
-    format_version: Literal[1]
     method: Literal["zero-shot", "probe", "predictions"]
     model: str
     dataset: str
@@ -70,4 +70,7 @@ def read_results(paths: Iterable[Path | str]) -> list[SavedResult]:
             raise SurgscribeError(f"{path} holds no {RESULT_FILE}. Save results there with --out.")
         files |= {file.resolve(): file for file in found}
     remedy = "Run the evaluation again."
-    return [read_document(file, SavedResult, "a result", remedy) for file in files.values()]
+    results = [read_document(file, SavedResult, "result", remedy) for file in files.values()]
+    for file in files.values():
+        verify(file.parent, remedy, only=[file.name])
+    return results

@@ -10,7 +10,7 @@ from safetensors.numpy import save
 from surgscribe.core.file_names import FRAMES_FILE, REPORT_FILE, TIMELINE_FILE, VECTORS_FILE
 from surgscribe.core.timeline import Timeline
 from surgscribe.core.workers import load_once
-from surgscribe.core.writing import staged_file, write_text
+from surgscribe.core.writing import rewrite_text, staged_file
 from surgscribe.datasets.scenes import read_scenes
 from surgscribe.encoders.stills import Still, read_stills
 from surgscribe.review.describing.looking import jpeg, small
@@ -58,7 +58,7 @@ def point_to(source: str, folder: Path, timeline: Timeline) -> None:
     for link in filter(Path.is_symlink, folder.glob(f"{VIDEO_LINK}.*")):
         with staged_file(link) as staged:
             staged.symlink_to(moved.source_path)
-    write_text(folder / TIMELINE_FILE, moved.to_json())
+    rewrite_text(folder, TIMELINE_FILE, moved.to_json())
 
 
 def _link(folder: Path, timeline: Timeline, recording: Recording) -> str | None:

@@ -17,10 +17,11 @@ from surgscribe.captioning.job import Job, locked
 from surgscribe.captioning.neighbours import with_neighbours
 from surgscribe.core.cache import fingerprint
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.reading import read_json
-from surgscribe.core.writing import write_text
+from surgscribe.core.migrations import LaterVersionError, current_version
+from surgscribe.core.reading import read_stored
+from surgscribe.core.writing import sealed, write_text
 
-FORMAT_VERSION = 1
+_RECORD = "study's record"
 _LIKELY_EPOCHS = 8
 
 
@@ -125,19 +126,20 @@ class Step:
 
     def _record(self, file: Path, work: Callable[[], object]) -> None:
         start = time.process_time()
-        record = {"format_version": FORMAT_VERSION, "result": work()}
-        write_text(file, json.dumps(record | {"processor_seconds": time.process_time() - start}))
+        record = {"format_version": current_version(_RECORD), "result": work()}
+        record["processor_seconds"] = time.process_time() - start
+        write_text(file, json.dumps(sealed(record)))
 
 
 def _is_sound(file: Path) -> bool:
     """A damaged record counts as absent, so that its step is run again."""
     try:
-        record = read_json(file)
+        return {"result", "processor_seconds"} <= _stored(file).keys()
+    except LaterVersionError:
+        raise
     except SurgscribeError:
         return False
-    return isinstance(record, dict) and {"result", "processor_seconds"} <= record.keys()
 
 
 def _stored(file: Path) -> Mapping[str, Any]:
-    record: Mapping[str, Any] = read_json(file)
-    return record
+    return read_stored(file, _RECORD, "Run the study again.")

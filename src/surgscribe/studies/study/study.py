@@ -6,7 +6,7 @@ from pathlib import Path
 
 from surgscribe.captioning.job import locked
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.writing import refuse_foreign_folder
+from surgscribe.core.writing import check_folder
 from surgscribe.datasets.scenes import read_scenes
 from surgscribe.studies.study.cluster import ClusterRunner
 from surgscribe.studies.study.outcomes import Outcomes
@@ -39,7 +39,7 @@ class Study:
         scheduler: str | None = None,
     ) -> None:
         self.out = Path(out)
-        refuse_foreign_folder(self.out / "report")
+        check_folder(self.out / "report", force=True)
         changes = {
             "data": data and str(data),
             "inputs": inputs,
