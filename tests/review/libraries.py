@@ -6,7 +6,9 @@ import shutil
 import numpy as np
 from safetensors.numpy import save_file
 
+from surgscribe.core.cache import fingerprint
 from surgscribe.core.scene import WHOLE_FRAME, Claim, Instrument
+from surgscribe.core.store import digest_files
 from surgscribe.core.timeline import Origin, Segment, Timeline
 from surgscribe.core.vocabulary import ROLES, load_vocabulary
 
@@ -72,6 +74,10 @@ def write_recording(
     count = min(round(timeline.duration * timeline.fps), 200)
     write_samples(folder, {f"{at:03}": at / timeline.fps for at in range(count)})
     return folder
+
+
+def digest_of(files):
+    return fingerprint(digest_files(files))
 
 
 def write_samples(folder, times, withheld=()):

@@ -5,10 +5,9 @@ from PIL import Image
 
 from surgscribe import SurgscribeError
 from surgscribe.datasets.synthetic_film import write_film
-from surgscribe.review.blanking import digest_of
 from surgscribe.review.clips import cut_clips
 from surgscribe.review.library import Library
-from tests.review.libraries import BLANK, segment, write_recording, write_samples
+from tests.review.libraries import BLANK, digest_of, segment, write_recording, write_samples
 from tests.video.clips import number_in, numbered, write_video
 
 HOOK, CUT = segment("hook dissect liver 0.9"), segment("scissors cut gut 0.9")

@@ -5,8 +5,7 @@ from pathlib import Path
 import pytest
 
 from surgscribe import Timeline
-from surgscribe.review.blanking import digest_of
-from tests.review.libraries import segment, write_recording
+from tests.review.libraries import digest_of, segment, write_recording
 from tests.video.clips import write_video
 
 NAME = "case #1? [red]é"

@@ -1,26 +1,22 @@
-"""Which frames of a recording may be shown: only those described, and known as surgery."""
+"""Which frames of a recording a clip may hold, going by the samples that were described."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
-from PIL import Image
 
-from surgscribe.core.cache import fingerprint
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.file_names import FRAMES_FILE
 from surgscribe.core.reading import read_json_lines
-from surgscribe.core.store import digest_files
 from surgscribe.core.timeline import Timeline
-from surgscribe.video.decoding import Video
-from surgscribe.video.images import open_image
-from surgscribe.video.sources import ImageSequence
-from surgscribe.video.windows import ROUNDING, Seconds
+from surgscribe.review.links import linked_files
+from surgscribe.video.footage import Footage, open_footage
+from surgscribe.video.sources import ImageSequence, VideoFile
+from surgscribe.video.windows import ROUNDING
 
 
 class Sample(NamedTuple):
@@ -45,34 +41,55 @@ class Shot(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Footage:
-    starts: Seconds
-    read: Callable[[Sequence[int]], Iterator[tuple[int, Image.Image]]]
+class Described:
+    """A recording's frames, and what its folder says of them."""
+
+    timeline: Timeline
+    footage: Footage
+    samples: list[Sample]
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        timeline, sources = Timeline.load(folder), linked_files(folder)
+        if not sources:
+            raise SurgscribeError(
+                f"This library does not know where {folder.name} was described from. Describe the "
+                "recording into it again, which keeps the folder as it is."
+            )
+        if gone := [source for source in sources if not source.exists()]:
+            raise SurgscribeError(
+                f"{folder.name} was described from {gone[0]}, which is no longer there. "
+                "Put it back, or describe it again from where it is now."
+            )
+        samples, first = _samples(folder / FRAMES_FILE), sources[0]
+        footage = _images(first, timeline, samples) if first.is_dir() else _video(sources, timeline)
+        if footage is None:  # In other footage, the wrong frames would be blanked.
+            raise SurgscribeError(
+                f"{first} has changed since {folder.name} was described. Describe it again."
+            )
+        return cls(timeline, footage, sorted(samples.values()))
 
     def shown_at(self, time: float) -> int:
-        return bisect_right(self.starts, time + ROUNDING) - 1
+        return bisect_right(self.footage.times.starts, time + ROUNDING) - 1
 
+    def shots(self, start: float, end: float) -> list[Shot]:
+        """What a clip may show, and from when.
 
-def digest_of(files: Sequence[Path]) -> str:
-    return fingerprint(digest_files(files))
-
-
-def open_described(recording: Path) -> tuple[Footage, list[Stretch], float]:
-    """From a recording's folder: its frames, what was described of them, and its duration."""
-    timeline = Timeline.load(recording)
-    source = (recording / timeline.source_path).resolve()
-    if not source.exists():
-        raise SurgscribeError(
-            f"{recording.name} was described from {source}, which is no longer there. "
-            "Put it back, or describe it again from where it is now."
-        )
-    samples = _samples(recording / FRAMES_FILE)
-    footage = _images(source, timeline, samples) if source.is_dir() else _video(source, timeline)
-    if footage is None:  # In other footage, the wrong frames would be blanked.
-        raise SurgscribeError(
-            f"{source} has changed since {recording.name} was described. Describe it again."
-        )
-    return footage, _stretches(timeline, sorted(samples.values())), timeline.duration
+        A frame must lie between two samples that may be shown, or be one. After the last sample of
+        a stretch, no model has looked.
+        """
+        starts = self.footage.times.starts
+        first, stop = self.shown_at(start), bisect_left(starts, end - ROUNDING)
+        shots: dict[float, int | None] = {start: None}
+        shots |= dict.fromkeys(starts[first + 1 : stop].tolist())
+        for stretch in _stretches(self.timeline, self.samples):
+            if start < stretch.end - ROUNDING and stretch.first_sample < end - ROUNDING:
+                low, high = map(self.shown_at, (stretch.first_sample, stretch.last_sample))
+                for frame in range(max(low, first), min(high + 1, stop)):
+                    shots[start if frame == first else float(starts[frame])] = frame
+                if self.shown_at(stretch.end) == high:
+                    shots[stretch.end] = None  # Or the last image would stay on through a gap.
+        return [Shot(*shot) for shot in sorted(shots.items()) if shot[0] < end - ROUNDING]
 
 
 def _samples(path: Path) -> dict[str, Sample]:
@@ -89,28 +106,21 @@ def _samples(path: Path) -> dict[str, Sample]:
         ) from error
 
 
-def _video(path: Path, timeline: Timeline) -> Footage | None:
-    if digest_of([path]) != timeline.digest:
-        return None
-    video = Video(path)
-    return Footage(video.frame_times.starts, video.read)
+def _video(parts: Sequence[Path], timeline: Timeline) -> Footage | None:
+    footage = open_footage(VideoFile(parts[0], more=tuple(parts[1:])))
+    return footage if footage.digest(()) == timeline.digest else None
 
 
 def _images(folder: Path, timeline: Timeline, samples: Mapping[str, Sample]) -> Footage | None:
     """The sampled images have their times, and the others fall between them by their numbers."""
     images = ImageSequence.from_folder(folder, 1.0)
     sampled = [at for at, path in enumerate(images.paths) if path.stem in samples]
-    if not sampled or digest_of([images.paths[at] for at in sampled]) != timeline.digest:
+    if not sampled or open_footage(images).digest(sampled) != timeline.digest:
         return None
     kept, numbers = slice(sampled[0], sampled[-1] + 1), np.array(images.times)
-    times = [samples[images.paths[at].stem].time for at in sampled]
-
-    def read(wanted: Sequence[int]) -> Iterator[tuple[int, Image.Image]]:
-        for at in wanted:
-            with suppress(SurgscribeError):  # Describing has warned of it, and it stays black.
-                yield at, open_image(images.paths[kept.start + at])
-
-    return Footage(np.interp(numbers[kept], numbers[sampled], times), read)
+    known = [samples[images.paths[at].stem].time for at in sampled]
+    times = np.interp(numbers[kept], numbers[sampled], known).tolist()
+    return open_footage(ImageSequence(images.name, images.paths[kept], tuple(times)))
 
 
 def _stretches(timeline: Timeline, samples: Sequence[Sample]) -> list[Stretch]:
@@ -132,25 +142,3 @@ def _stretches(timeline: Timeline, samples: Sequence[Sample]) -> list[Stretch]:
             if group[0].may_show
         ]
     return stretches
-
-
-def shots_between(
-    footage: Footage, stretches: Sequence[Stretch], start: float, end: float
-) -> list[Shot]:
-    """What the clip shows, and from when.
-
-    A frame is shown only if it lies between two samples that may be, or is one. After the last
-    sample of a stretch, nobody has looked.
-    """
-    first, stop = footage.shown_at(start), bisect_left(footage.starts, end - ROUNDING)
-    shots: dict[float, int | None] = {start: None}
-    shots |= dict.fromkeys(footage.starts[first + 1 : stop].tolist())
-    for stretch in stretches:
-        if start < stretch.end - ROUNDING and stretch.first_sample < end - ROUNDING:
-            low, high = map(footage.shown_at, (stretch.first_sample, stretch.last_sample))
-            for frame in range(max(low, first), min(high + 1, stop)):
-                time = start if frame == first else float(footage.starts[frame])
-                shots[time] = frame
-            if footage.shown_at(stretch.end) == high:
-                shots[stretch.end] = None  # Or the last image would stay on through a gap.
-    return [Shot(*shot) for shot in sorted(shots.items()) if shot[0] < end - ROUNDING]

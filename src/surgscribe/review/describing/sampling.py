@@ -13,7 +13,6 @@ from surgscribe.core.cache import fingerprint
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.store import digest_files
 from surgscribe.datasets.image_names import usual_step
-from surgscribe.review.blanking import digest_of
 from surgscribe.video.decoding import Video
 from surgscribe.video.images import open_image
 from surgscribe.video.sources import ImageSequence, Recording, VideoFile, recorded_rate
@@ -103,8 +102,8 @@ class Sampling:
 
     def digest(self, read: set[int]) -> str:
         if isinstance(self.recording, VideoFile):
-            return digest_of([self.recording.path])
-        return digest_of([self._paths[number] for number in sorted(read)])
+            return fingerprint(digest_files([self.recording.path]))
+        return fingerprint(digest_files([self._paths[number] for number in sorted(read)]))
 
     def warnings(self, read: set[int]) -> list[str]:
         """From what was read in the end, so that a resumed run says the same."""
