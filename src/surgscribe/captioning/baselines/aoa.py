@@ -42,10 +42,10 @@ class RefiningLayer(nn.Module):
 
 class GatedNetwork(Network):
     def __init__(
-        self, settings: BaselineSettings, widths: tuple[int, int], words: int, places: int
+        self, settings: BaselineSettings, regions: Regions, words: int, places: int
     ) -> None:
         super().__init__()
-        self.regions = Regions(settings, widths)
+        self.regions = regions
         self.layers = nn.ModuleList(RefiningLayer(settings) for _ in range(settings.layers))
         self.decoder = Decoder(settings, words, places, GatedAttention)
 
@@ -57,5 +57,4 @@ class GatedNetwork(Network):
 
 
 class AttentionOnAttention(Baseline[BaselineSettings]):
-    def build_network(self) -> Network:
-        return GatedNetwork(self.settings, self.corpus.widths, len(self.words), self.max_length)
+    network_class = GatedNetwork

@@ -8,13 +8,12 @@ from surgscribe.captioning.baselines.transformer import (
     Baseline,
     BaselineSettings,
     Regions,
-    encoder_layers,
     every_level,
 )
 from surgscribe.captioning.neural.captioner import Network
 from surgscribe.captioning.neural.decoder import Decoder, Memory
 from surgscribe.captioning.neural.graph_batch import GraphBatch
-from surgscribe.captioning.neural.layers import Attention, Keys
+from surgscribe.captioning.neural.layers import Attention, EncoderLayer, Keys
 from surgscribe.captioning.neural.packing import Packing, take
 
 
@@ -36,12 +35,13 @@ class GlobalReader(Attention):
 
 class GlobalNetwork(Network):
     def __init__(
-        self, settings: BaselineSettings, widths: tuple[int, int], words: int, places: int
+        self, settings: BaselineSettings, regions: Regions, words: int, places: int
     ) -> None:
         super().__init__()
         sizes = settings.width, settings.heads, settings.encoder_dropout
-        self.regions = Regions(settings, widths)
-        self.layers = encoder_layers(settings, [Attention(*sizes) for _ in range(settings.layers)])
+        self.regions = regions
+        attentions = [Attention(*sizes) for _ in range(settings.layers)]
+        self.layers = nn.ModuleList(EncoderLayer(settings, one) for one in attentions)
         self.norm = nn.LayerNorm(settings.width)
         self.across_layers = nn.LSTMCell(settings.width, settings.width)
         self.decoder = Decoder(settings, words, places, GlobalReader)
@@ -60,5 +60,4 @@ class GlobalNetwork(Network):
 
 
 class GlobalEnhanced(Baseline[BaselineSettings]):
-    def build_network(self) -> Network:
-        return GlobalNetwork(self.settings, self.corpus.widths, len(self.words), self.max_length)
+    network_class = GlobalNetwork

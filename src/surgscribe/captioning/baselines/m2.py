@@ -12,13 +12,12 @@ from surgscribe.captioning.baselines.transformer import (
     Baseline,
     BaselineSettings,
     Regions,
-    encoder_layers,
     every_level,
 )
 from surgscribe.captioning.neural.captioner import Network
 from surgscribe.captioning.neural.decoder import Decoder, Memory
 from surgscribe.captioning.neural.graph_batch import GraphBatch
-from surgscribe.captioning.neural.layers import Attention, Keys
+from surgscribe.captioning.neural.layers import Attention, EncoderLayer, Keys
 from surgscribe.captioning.neural.packing import Packing
 
 
@@ -88,7 +87,7 @@ class MeshedNetwork(Network):
     ) -> None:
         super().__init__()
         self.regions = Regions(settings, widths)
-        self.layers = encoder_layers(settings, attentions)
+        self.layers = nn.ModuleList(EncoderLayer(settings, one) for one in attentions)
         self.norm = nn.LayerNorm(settings.width)
         self.decoder = Decoder(
             settings, words, places, partial(MeshedReader, levels=settings.layers)

@@ -1,6 +1,6 @@
 """The plain Transformer (Vaswani et al. 2017), and the input that all baselines share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, TypeVar
 
 import numpy as np
@@ -13,7 +13,7 @@ from surgscribe.captioning.neighbours import Neighbours
 from surgscribe.captioning.neural.captioner import Network, NeuralCaptioner
 from surgscribe.captioning.neural.decoder import Decoder, Memory
 from surgscribe.captioning.neural.graph_batch import GraphBatch
-from surgscribe.captioning.neural.layers import Attention, Dropout, Encoder, EncoderLayer
+from surgscribe.captioning.neural.layers import Dropout, Encoder
 from surgscribe.captioning.neural.packing import Packing, take
 from surgscribe.captioning.neural.settings import NeuralSettings
 from surgscribe.core.scene import Evidence
@@ -53,15 +53,16 @@ class Regions(nn.Module):
 class Baseline(NeuralCaptioner[S]):
     """Its network maps a batch of graphs to the decoder's memory."""
 
+    network_class: Callable[[S, Regions, int, int], Network]
+
+    def build_network(self) -> Network:
+        regions = Regions(self.settings, self.corpus.widths)
+        return self.network_class(self.settings, regions, len(self.words), self.max_length)
+
     def remember(
         self, queries: Sequence[Graph], frames: Neighbours[Graph]
     ) -> tuple[Memory, list[tuple[Evidence, ...]]]:
         return self.network(GraphBatch(queries, self.device)), [()] * len(queries)
-
-
-def encoder_layers(settings: BaselineSettings, attentions: Sequence[Attention]) -> nn.ModuleList:
-    sizes = settings.width, settings.feed_forward, settings.encoder_dropout
-    return nn.ModuleList(EncoderLayer(attention, *sizes) for attention in attentions)
 
 
 def every_level(layers: nn.ModuleList, regions: Memory, *context: Tensor) -> Tensor:
@@ -74,17 +75,11 @@ def every_level(layers: nn.ModuleList, regions: Memory, *context: Tensor) -> Ten
 
 class TransformerNetwork(Network):
     def __init__(
-        self, settings: BaselineSettings, widths: tuple[int, int], words: int, places: int
+        self, settings: BaselineSettings, regions: Regions, words: int, places: int
     ) -> None:
         super().__init__()
-        self.regions = Regions(settings, widths)
-        self.encoder = Encoder(
-            settings.layers,
-            settings.width,
-            settings.heads,
-            settings.feed_forward,
-            settings.encoder_dropout,
-        )
+        self.regions = regions
+        self.encoder = Encoder(settings)
         self.decoder = Decoder(settings, words, places)
 
     def forward(self, batch: GraphBatch) -> Memory:
@@ -93,7 +88,4 @@ class TransformerNetwork(Network):
 
 
 class Transformer(Baseline[BaselineSettings]):
-    def build_network(self) -> Network:
-        return TransformerNetwork(
-            self.settings, self.corpus.widths, len(self.words), self.max_length
-        )
+    network_class = TransformerNetwork

@@ -35,9 +35,7 @@ class CaptionEncoder(nn.Module):
         super().__init__()
         width = settings.width
         self.embedding = WordEmbedding(words, places, width)
-        self.transformer = Encoder(
-            settings.layers, width, settings.heads, settings.feed_forward, settings.encoder_dropout
-        )
+        self.transformer = Encoder(settings)
         self.project = nn.Linear(width, width)
         self.norm = nn.LayerNorm(width)
 

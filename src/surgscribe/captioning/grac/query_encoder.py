@@ -26,9 +26,7 @@ class QueryEncoder(nn.Module):
             for count in (1, 3, 1 + NODE_PLACES + EDGE_PLACES)
         )
         self.moments = nn.Parameter(0.02 * torch.randn(3, width)) if settings.temporal else None
-        self.transformer = Encoder(
-            settings.layers, width, settings.heads, settings.feed_forward, settings.encoder_dropout
-        )
+        self.transformer = Encoder(settings)
 
     def forward(self, encoded: Encoded, queries: Indices, moments: Indices) -> Memory:
         """The batch begins with the queries' frames: for each, its query and its moment (0 for

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from surgscribe.captioning.neural.packing import Packing
+from surgscribe.captioning.neural.settings import NeuralSettings
 
 Keys = tuple[Tensor, ...]
 """What attention reads. Each tensor has one entry for each row, so rows can be selected."""
@@ -76,10 +77,11 @@ def feed_forward(width: int, hidden: int, dropout: float) -> nn.Sequential:
 class EncoderLayer(nn.Module):
     """A pre-norm layer."""
 
-    def __init__(self, attention: Attention, width: int, hidden: int, dropout: float) -> None:
+    def __init__(self, settings: NeuralSettings, attention: Attention) -> None:
         super().__init__()
+        width, dropout = settings.width, settings.encoder_dropout
         self.attention = attention
-        self.feed_forward = feed_forward(width, hidden, dropout)
+        self.feed_forward = feed_forward(width, settings.feed_forward, dropout)
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(2))
         self.dropout = Dropout(dropout)
 
@@ -92,13 +94,13 @@ class EncoderLayer(nn.Module):
 
 
 class Encoder(nn.Module):
-    def __init__(self, layers: int, width: int, heads: int, hidden: int, dropout: float) -> None:
+    def __init__(self, settings: NeuralSettings) -> None:
         super().__init__()
+        sizes = settings.width, settings.heads, settings.encoder_dropout
         self.layers = nn.ModuleList(
-            EncoderLayer(Attention(width, heads, dropout), width, hidden, dropout)
-            for _ in range(layers)
+            EncoderLayer(settings, Attention(*sizes)) for _ in range(settings.layers)
         )
-        self.norm = nn.LayerNorm(width)
+        self.norm = nn.LayerNorm(settings.width)
 
     def forward(self, tokens: Tensor, packing: Packing) -> Tensor:
         for layer in self.layers:
