@@ -3,31 +3,15 @@ from typing import Annotated
 
 import typer
 
-from surgscribe.cli.options import (
-    AsJson,
-    Device,
-    Encoder,
-    Fold,
-    Footage,
-    Force,
-    Fps,
-    IgnoreClass,
-    LabelledData,
-    NullTriplets,
-    PerClass,
-    Precision,
-    ResultOut,
-    Task,
-    whole_numbers,
-)
+from surgscribe.cli import options
 from surgscribe.cli.reporting import report
 from surgscribe.core.errors import SurgscribeError
 
 
 def run(
-    data: LabelledData,
-    encoder: Encoder,
-    task: Task = "phase",
+    data: options.LabelledData,
+    encoder: options.Encoder,
+    task: options.Task = "phase",
     percent: Annotated[
         str, typer.Option(help="Shares of the training videos, such as 10,50,100. By default, 100.")
     ] = "",
@@ -43,20 +27,20 @@ def run(
     leave_one_out: Annotated[
         bool, typer.Option("--leave-one-out", help="Test each video after training on the others.")
     ] = False,
-    fold: Fold = None,
-    footage: Footage = None,
-    fps: Fps = None,
-    ignore_class: IgnoreClass = None,
-    null_triplets: NullTriplets = True,
-    precision: Precision = "auto",
-    device: Device = None,
+    fold: options.Fold = None,
+    footage: options.Footage = None,
+    fps: options.Fps = None,
+    ignore_class: options.IgnoreClass = None,
+    null_triplets: options.NullTriplets = True,
+    precision: options.Precision = "auto",
+    device: options.Device = None,
     save: Annotated[
         Path | None, typer.Option(help="A folder for the probe fitted on all training videos.")
     ] = None,
-    per_class: PerClass = False,
-    out: ResultOut = None,
-    as_json: AsJson = False,
-    force: Force = False,
+    per_class: options.PerClass = False,
+    out: options.ResultOut = None,
+    as_json: options.AsJson = False,
+    force: options.Force = False,
 ) -> None:
     """Train a linear classifier on an encoder's frozen embeddings, and score it."""
     from surgscribe.core.writing import check_folder
@@ -65,7 +49,10 @@ def run(
     from surgscribe.recognition.probing import evaluate_probe
     from surgscribe.recognition.results import check_destination
 
-    percents, examples = whole_numbers(percent, "--percent"), whole_numbers(shots, "--shots")
+    percents, examples = (
+        options.whole_numbers(percent, "--percent"),
+        options.whole_numbers(shots, "--shots"),
+    )
     if out:
         check_destination(out, force)
     if save:

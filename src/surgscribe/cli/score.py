@@ -4,33 +4,25 @@ from typing import Annotated
 
 import typer
 
-from surgscribe.cli.options import (
-    REFERENCES_HELP,
-    AsJson,
-    Force,
-    Metrics,
-    ScoredSplit,
-    TableOut,
-    Vocabulary,
-)
+from surgscribe.cli import options
 
 
 def run(
     predictions: Annotated[
         Path, typer.Argument(help="JSON Lines, JSON, CSV, or one caption a line.")
     ],
-    references: Annotated[Path, typer.Argument(help=REFERENCES_HELP)],
-    metrics: Metrics = None,
-    split: ScoredSplit = None,
-    vocabulary: Vocabulary = None,
+    references: Annotated[Path, typer.Argument(help=options.REFERENCES_HELP)],
+    metrics: options.Metrics = None,
+    split: options.ScoredSplit = None,
+    vocabulary: options.Vocabulary = None,
     tokenizer: Annotated[str, typer.Option(help="coco, or none to split at spaces.")] = "coco",
     cider_corpus: Annotated[
         Path | None, typer.Option(help="Captions from which CIDEr-D learns which words are rare.")
     ] = None,
-    out: TableOut = None,
+    out: options.TableOut = None,
     per_frame: Annotated[Path | None, typer.Option(help="Save each frame's scores.")] = None,
-    as_json: AsJson = False,
-    force: Force = False,
+    as_json: options.AsJson = False,
+    force: options.Force = False,
 ) -> None:
     """Score captions: BLEU, METEOR, ROUGE-L, CIDEr-D and the triplets they state."""
     from surgscribe.core.table import check_table_path

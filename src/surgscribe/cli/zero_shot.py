@@ -3,30 +3,14 @@ from typing import Annotated
 
 import typer
 
-from surgscribe.cli.options import (
-    AsJson,
-    Device,
-    Encoder,
-    Fold,
-    Footage,
-    Force,
-    Fps,
-    IgnoreClass,
-    LabelledData,
-    NullTriplets,
-    PerClass,
-    Precision,
-    ResultOut,
-    Task,
-    whole_numbers,
-)
+from surgscribe.cli import options
 from surgscribe.cli.reporting import report
 
 
 def run(
-    data: LabelledData,
-    encoder: Encoder,
-    task: Task = "phase",
+    data: options.LabelledData,
+    encoder: options.Encoder,
+    task: options.Task = "phase",
     prompts: Annotated[
         Path | None, typer.Option(help="A line for each class, JSON, or SurgLaVi's annotations.")
     ] = None,
@@ -37,17 +21,17 @@ def run(
     split: Annotated[
         str | None, typer.Option(help="test (the default), all, or videos such as 49-80.")
     ] = None,
-    fold: Fold = None,
-    footage: Footage = None,
-    fps: Fps = None,
-    ignore_class: IgnoreClass = None,
-    null_triplets: NullTriplets = True,
-    precision: Precision = "auto",
-    device: Device = None,
-    per_class: PerClass = False,
-    out: ResultOut = None,
-    as_json: AsJson = False,
-    force: Force = False,
+    fold: options.Fold = None,
+    footage: options.Footage = None,
+    fps: options.Fps = None,
+    ignore_class: options.IgnoreClass = None,
+    null_triplets: options.NullTriplets = True,
+    precision: options.Precision = "auto",
+    device: options.Device = None,
+    per_class: options.PerClass = False,
+    out: options.ResultOut = None,
+    as_json: options.AsJson = False,
+    force: options.Force = False,
 ) -> None:
     """Recognise a data set's classes from prompts alone, and score that."""
     from surgscribe.datasets.labels import read_labels
@@ -55,7 +39,7 @@ def run(
     from surgscribe.recognition.results import check_destination
     from surgscribe.recognition.zero_shot import evaluate_zero_shot
 
-    windows = whole_numbers(window, "--window")
+    windows = options.whole_numbers(window, "--window")
     if out:
         check_destination(out, force)
     labels = read_labels(data, task, fold=fold, fps=fps, footage=footage)
