@@ -93,7 +93,7 @@ class Table:
         return {
             "title": self.title,
             "columns": list(self.columns),
-            "rows": [[_plain(cell) for cell in row] for row in self.rows],
+            "rows": [[for_json(cell) for cell in row] for row in self.rows],
             "notes": list(self.notes),
             "signature": self.signature,
         }
@@ -171,7 +171,7 @@ class Table:
     def _flat_columns(self) -> list[list[Any]]:
         columns: list[list[Any]] = []
         for index, name in enumerate(self.columns):
-            cells = [_plain(row[index]) for row in self.rows]
+            cells = [for_json(row[index]) for row in self.rows]
             parts = next((list(cell) for cell in cells if isinstance(cell, dict)), [])
             if not parts:
                 columns.append([name, *cells])
@@ -248,23 +248,23 @@ def show_tables(tables: Sequence[Table]) -> str:
     )
 
 
-def _plain(cell: Cell) -> Any:
-    if isinstance(cell, Spread | Interval):
-        return {part: _plain(value) for part, value in cell._asdict().items()}
-    if isinstance(cell, str | int | None):
-        return cell
-    # NumPy's scalars arrive here too.
-    value = cell.item() if hasattr(cell, "item") else cell
-    return value if math.isfinite(value) else None
+def for_json(value: Any) -> Any:
+    """With None for NaN, a dict for a `Spread` or `Interval`, and Python's numbers for NumPy's."""
+    if isinstance(value, Spread | Interval):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {key: for_json(item) for key, item in value.items()}
+    value = value.item() if hasattr(value, "item") else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _shown(cell: Cell, digits: int) -> str:
     if isinstance(cell, Spread):
         mean = _shown(cell.mean, digits)
-        return mean if _plain(cell.sd) is None else f"{mean} ± {_shown(cell.sd, digits)}"
+        return mean if for_json(cell.sd) is None else f"{mean} ± {_shown(cell.sd, digits)}"
     if isinstance(cell, Interval):
         return f"[{_shown(cell.low, digits)}, {_shown(cell.high, digits)}]"
-    if (value := _plain(cell)) is None:
+    if (value := for_json(cell)) is None:
         return "-"
     return f"{value:z.{digits}f}" if isinstance(value, float) else str(value)
 

@@ -37,19 +37,11 @@ def _surgclip(request: Request) -> Encoder:
     return SurgClipEncoder(*request)
 
 
-def _precomputed(request: Request) -> Encoder:
-    return PrecomputedEncoder(Path(request.argument).expanduser())
-
-
-def _colours(request: Request) -> Encoder:
-    return ColourEncoder()
-
-
 ENCODERS: dict[str, Factory] = {
     "transformers": _transformers,
     "surgclip": _surgclip,
-    "precomputed": _precomputed,
-    "colours": _colours,
+    "precomputed": lambda request: PrecomputedEncoder(Path(request.argument).expanduser()),
+    "colours": lambda request: ColourEncoder(),
 }
 _given: dict[str, Encoder] = {}
 

@@ -14,9 +14,9 @@ from matplotlib.patches import Patch
 from surgscribe.core.escaping import printable
 from surgscribe.core.table import Interval
 from surgscribe.core.writing import staged_file
-from surgscribe.datasets.labels import LabelledVideo
-from surgscribe.recognition.results import Result
+from surgscribe.datasets.labels import LabelledVideo, LabelSet
 from surgscribe.scoring.arrays import ratio
+from surgscribe.scoring.workflow import WorkflowScores
 
 AXES = {
     "window": "frames in the window",
@@ -34,32 +34,13 @@ class Point(NamedTuple):
     interval: Interval | None = None
 
 
-def plot_result(result: Result, folder: Path) -> None:
-    """Write the figures that a result has the data for."""
-    task = result.labels.task
-    if task.multi_label:
-        plot_precisions(result, folder / "classes.png")
-    else:
-        plot_confusion(result, folder / "confusion.png")
-        plot_ribbons(result, folder / "ribbons.png")
-    for setting in AXES:
-        points = {
-            run.settings[setting]: run.scores for run in result.runs if setting in run.settings
-        }
-        if len(points) > 1:
-            metric = task.headline
-            line = [Point(x, s[metric], s.intervals.get(metric)) for x, s in points.items()]
-            floor, path = result.scores.floor[metric], folder / f"{setting}.png"
-            plot_curves({result.model: line}, setting, metric, floor, _title(result), path)
-
-
-def plot_confusion(result: Result, path: Path) -> None:
+def plot_confusion(scores: WorkflowScores, title: str, path: Path) -> None:
     """Each true class's frames, as shares by predicted class."""
-    counts = np.array(result.scores.confusion)
+    counts = np.array(scores.confusion)
     shares = ratio(counts, counts.sum(axis=1, keepdims=True))
-    names = list(map(_short, result.labels.task.classes))
+    names = list(map(_short, scores.task.classes))
     side = min(5 + 0.2 * len(names), 22)
-    with _figure(path, side + 1, side, _title(result)) as axes:
+    with _figure(path, side + 1, side, title) as axes:
         image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
         axes.figure.colorbar(image, ax=axes, shrink=0.7, label="share of the true class's frames")
         axes.set(xlabel="predicted", ylabel="true")
@@ -72,20 +53,19 @@ def plot_confusion(result: Result, path: Path) -> None:
             axes.text(column, row, f"{share:.2f}", ha="center", va="center", size=7, color=colour)
 
 
-def plot_ribbons(result: Result, path: Path) -> None:
+def plot_ribbons(labels: LabelSet, answers: Mapping[str, Any], title: str, path: Path) -> None:
     """For each video, the truth above the prediction. Frames that were not scored stay white."""
-    videos, classes = result.labels.videos[:_MAX_RIBBONS], result.labels.task.classes
-    answers = result.runs[result.principal].predictions[0]
+    videos, classes = labels.videos[:_MAX_RIBBONS], labels.task.classes
     colours = _palette(len(classes))
     picture = np.ones((5 * len(videos) - 1, _RIBBON_WIDTH, 3))
     for at, video in enumerate(videos):
         rows, scored = _columns(video)
-        for top, labels in ((5 * at, video.labels), (5 * at + 2, answers[video.name])):
-            picture[top : top + 2, scored] = colours[labels[rows[scored]]]
+        for top, values in ((5 * at, video.labels), (5 * at + 2, answers[video.name])):
+            picture[top : top + 2, scored] = colours[values[rows[scored]]]
     named = classes[:_MAX_NAMED_CLASSES]
     height = 1.6 + 0.32 * len(videos) + 0.06 * len(named)
-    part = f" (first {len(videos)} videos)" * (len(videos) < len(result.labels.videos))
-    with _figure(path, 11, height, f"{_title(result)}: truth above prediction{part}") as axes:
+    part = f" (first {len(videos)} videos)" * (len(videos) < len(labels.videos))
+    with _figure(path, 11, height, f"{title}: truth above prediction{part}") as axes:
         axes.imshow(
             picture, aspect="auto", interpolation="nearest", extent=(0, 100, len(picture), 0)
         )
@@ -100,17 +80,17 @@ def plot_ribbons(result: Result, path: Path) -> None:
         )
 
 
-def plot_precisions(result: Result, path: Path) -> None:
+def plot_precisions(scores: WorkflowScores, title: str, path: Path) -> None:
     """The average precision of the commonest classes that have positives."""
-    column = f"ap_{result.labels.task.map_averaging}"
-    rows = sorted(result.scores.per_class.items(), key=lambda row: -row[1]["frames"])
+    column = f"ap_{scores.task.map_averaging}"
+    rows = sorted(scores.per_class.items(), key=lambda row: -row[1]["frames"])
     rows = [row for row in rows if row[1]["frames"]][:_MAX_NAMED_CLASSES]
-    with _figure(path, 8, 1.5 + 0.2 * len(rows), _title(result)) as axes:
+    with _figure(path, 8, 1.5 + 0.2 * len(rows), title) as axes:
         axes.barh(range(len(rows)), [figures[column] for _, figures in rows])
         names = [f"{_short(name)} ({figures['frames']})" for name, figures in rows]
         axes.set_yticks(range(len(rows)), names)
         axes.set(xlim=(0, 1), ylim=(len(rows), -1), ylabel="class (positive frames)")
-        axes.set_xlabel(f"average precision, {result.scores.variant['map']}")
+        axes.set_xlabel(f"average precision, {scores.variant['map']}")
 
 
 def plot_curves(
@@ -163,11 +143,6 @@ def _palette(count: int) -> Any:
     maps = [matplotlib.colormaps[name] for name in names]
     colours = np.vstack([colours(np.arange(colours.N))[:, :3] for colours in maps])
     return colours[np.arange(count) % len(colours)]
-
-
-def _title(result: Result) -> str:
-    labels = result.labels
-    return f"{result.model}, {result.method}: {labels.dataset.name} {labels.task.name}"
 
 
 def _short(name: str) -> str:

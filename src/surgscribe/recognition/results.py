@@ -93,10 +93,7 @@ class Result:
 
     def tables(self, per_class: bool = False) -> list[Table]:
         labels, run = self.labels, self.runs[self.principal]
-        title = (
-            f"{self.model}, {self.method}: {labels.dataset.name} {labels.task.name}, "
-            f"{len(labels.videos)} videos, {sum(map(len, labels.videos))} frames"
-        )
+        title = f"{self._title}, {len(labels.videos)} videos, {sum(map(len, labels.videos))} frames"
         setting = "".join(f", {key} {value}" for key, value in run.settings.items())
         tables = [self._sweep()] if len(self.runs) > 1 else []
         tables.append(run.scores.table(title + setting, run.signature))
@@ -137,8 +134,6 @@ class Result:
             self._save_folder(path)
 
     def _save_folder(self, folder: Path) -> None:
-        from surgscribe.recognition.plots import plot_result
-
         with staged_folder(folder) as staged:
             self.save(staged / RESULT_FILE)
             self._write_frames(staged / "truth.csv", {v.name: v.labels for v in self.labels.videos})
@@ -146,7 +141,33 @@ class Result:
                 for seed, answers in enumerate(run.predictions):
                     suffix = f"-seed-{seed}" if len(run.predictions) > 1 else ""
                     self._write_frames(staged / f"{run.name}{suffix}.csv", answers)
-            plot_result(self, staged)
+            self._plot(staged)
+
+    def _plot(self, folder: Path) -> None:
+        from surgscribe.recognition import plots
+
+        title, metric = self._title, self.labels.task.headline
+        if self.labels.task.multi_label:
+            plots.plot_precisions(self.scores, title, folder / "classes.png")
+        else:
+            plots.plot_confusion(self.scores, title, folder / "confusion.png")
+            answers = self.runs[self.principal].predictions[0]
+            plots.plot_ribbons(self.labels, answers, title, folder / "ribbons.png")
+        for setting in plots.AXES:
+            line = [
+                plots.Point(
+                    run.settings[setting], run.scores[metric], run.scores.intervals.get(metric)
+                )
+                for run in self.runs
+                if setting in run.settings
+            ]
+            if len(line) > 1:
+                floor, path = self.scores.floor[metric], folder / f"{setting}.png"
+                plots.plot_curves({self.model: line}, setting, metric, floor, title, path)
+
+    @property
+    def _title(self) -> str:
+        return f"{self.model}, {self.method}: {self.labels.dataset.name} {self.labels.task.name}"
 
     def _sweep(self) -> Table:
         scores = self.scores

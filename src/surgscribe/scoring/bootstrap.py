@@ -52,13 +52,14 @@ def resample(
     runs = [run for method in methods for run in method]
     if len({len(run.rows) for run in runs} | ({len(videos)} if videos is not None else set())) > 1:
         raise SurgscribeError("A paired bootstrap needs the same units in every run.")
-    whole = Counts.join(runs).rows
+    means = list(map(Counts.mean_of, methods))
+    whole = Counts.join(means).rows
     if videos is not None:
         names, owners = number(videos)
         frames, whole = whole, np.zeros((len(names), whole.shape[1]))
         np.add.at(whole, owners, frames)
     units = len(whole)
-    edges = np.cumsum([run.rows.shape[1] for run in runs])[:-1]
+    edges = np.cumsum([mean.rows.shape[1] for mean in means])[:-1]
     random = np.random.default_rng(seed)
     step = max(_BATCH_VALUES // max(whole.shape), 32)
     parts = []
@@ -66,8 +67,8 @@ def resample(
         draws = random.integers(units, size=(min(step, resamples - done), units), dtype=np.int32)
         draws += units * np.arange(len(draws), dtype=np.int32)[:, None]
         weights = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape)
-        totals = iter(np.split(weights.astype(float) @ whole, edges, axis=1))
-        parts.append([_mean([run.formula(next(totals)) for run in method]) for method in methods])
+        totals = np.split(weights.astype(float) @ whole, edges, axis=1)
+        parts.append([mean.formula(total) for mean, total in zip(means, totals, strict=True)])
     return [
         {metric: np.concatenate([part[metric] for part in method]) for metric in method[0]}
         for method in zip(*parts, strict=True)
@@ -104,10 +105,7 @@ def compare_methods(
     samples = dict(
         zip(methods, resample([*methods.values()], videos, resamples, seed), strict=True)
     )
-    observed = {
-        name: _mean([run.formula(run.rows.sum(axis=0)) for run in runs])
-        for name, runs in methods.items()
-    }
+    observed = {name: Counts.mean_of(runs).total() for name, runs in methods.items()}
     results = []
     for metric in observed[chosen]:
         family = []
@@ -180,10 +178,6 @@ def _percentiles(scores: Floats, tail: float) -> Interval:
     return Interval(*np.quantile(defined, [tail, 1 - tail]).tolist())
 
 
-def _mean(runs: Sequence[Mapping[str, Floats]]) -> dict[str, Floats]:
-    return {metric: np.mean([run[metric] for run in runs], axis=0) for metric in runs[0]}
-
-
-def _subtract(first: Floats, second: Floats) -> Floats:
+def _subtract(first: Floats | float, second: Floats | float) -> Floats:
     # Equal scores that were summed in another order must still tie.
-    return np.where(abs(first - second) < _ROUNDING, 0.0, first - second)
+    return np.where(np.abs(first - second) < _ROUNDING, 0.0, first - second)

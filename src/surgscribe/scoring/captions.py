@@ -13,6 +13,7 @@ from surgscribe.core.errors import SurgscribeError, look_up, name_some
 from surgscribe.core.parser import TripletParser
 from surgscribe.core.signature import sign
 from surgscribe.core.table import Cell, Table
+from surgscribe.core.tabular import Tabular
 from surgscribe.core.vocabulary import Vocabulary, load_vocabulary
 from surgscribe.scoring.arrays import Floats
 from surgscribe.scoring.corpus import Corpus
@@ -35,7 +36,7 @@ _NO_VOCABULARY = (
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class CaptionScores(Mapping[str, float | None]):
+class CaptionScores(Tabular, Mapping[str, float | None]):
     """Scores by metric, with `None` for one that could not be computed."""
 
     metrics: Sequence[str]
@@ -60,9 +61,6 @@ class CaptionScores(Mapping[str, float | None]):
 
     def __len__(self) -> int:
         return len(self.metrics)
-
-    def __repr__(self) -> str:
-        return str(self.table())
 
     @cached_property
     def _scores(self) -> dict[str, float | None]:

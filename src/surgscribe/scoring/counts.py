@@ -50,6 +50,18 @@ class Counts:
 
         return Counts(np.hstack([part.rows for part in parts]), formula)
 
+    @staticmethod
+    def mean_of(runs: Sequence["Counts"]) -> "Counts":
+        """Runs on the same units as one, whose scores are the means of theirs."""
+        edges = np.cumsum([run.rows.shape[1] for run in runs])[:-1]
+
+        def formula(totals: Floats) -> dict[str, Floats]:
+            parts = np.split(totals, edges, axis=-1)
+            scores = [run.formula(part) for run, part in zip(runs, parts, strict=True)]
+            return {name: np.mean([run[name] for run in scores], axis=0) for name in scores[0]}
+
+        return Counts(np.hstack([run.rows for run in runs]), formula)
+
     def total(self) -> dict[str, float]:
         return {name: float(score) for name, score in self.formula(self.rows.sum(axis=0)).items()}
 

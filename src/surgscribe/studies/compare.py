@@ -13,7 +13,7 @@ from surgscribe.scoring.captions import CaptionScores
 from surgscribe.scoring.metrics import choose_metrics
 from surgscribe.studies.comparison import Comparison, compare_scores, require_comparable
 from surgscribe.studies.references import read_references
-from surgscribe.studies.score import score_run
+from surgscribe.studies.score import score_files
 
 __all__ = ["Comparison", "compare_files", "compare_scores"]
 
@@ -47,7 +47,7 @@ def compare_files(
     wanted = None if metrics is None else choose_metrics(metrics)
     methods: dict[str, list[CaptionScores]] = defaultdict(list)
     for given, found, file in zip(names, _method_names(files), files, strict=True):
-        scores = score_run(file, truth, wanted, split=split, vocabulary=vocabulary)
+        scores = score_files(file, truth, wanted, split=split, vocabulary=vocabulary, floor=False)
         methods[given or found].append(scores)
     if chosen is not None:
         look_up(methods, chosen, "method")

@@ -9,7 +9,7 @@ from typing import Any
 
 from surgscribe.core.errors import SurgscribeError, look_up, name_some
 from surgscribe.core.signature import sign
-from surgscribe.core.table import Cell, Spread, Table, show_tables
+from surgscribe.core.table import Cell, Spread, Table, for_json, show_tables
 from surgscribe.scoring.bootstrap import RESAMPLES, Difference, compare_methods, videos_needed
 from surgscribe.scoring.captions import CaptionScores
 from surgscribe.scoring.metrics import ERRORS, FACTUAL, LANGUAGE, METRICS
@@ -71,11 +71,10 @@ class Comparison:
             mean, sd = self.summary(method, metric) or (None, None)
             return {"mean": mean, "sd": sd, "runs": [run[metric] for run in self.methods[method]]}
 
-        def test(result: Difference | None) -> dict[str, float | None] | None:
-            if result is None:
-                return None
-            values = {**result.interval._asdict(), "p": result.p, "p_holm": result.p_holm}
-            return {name: _defined(value) for name, value in values.items()}
+        def test(result: Difference | None) -> Any:
+            return result and for_json(
+                result.interval._asdict() | {"p": result.p, "p_holm": result.p_holm}
+            )
 
         return {
             "inputs": self.settings["inputs"],
@@ -95,7 +94,7 @@ class Comparison:
                     "method": frames.method,
                     "other": frames.other,
                     "metric": frames.metric,
-                    "difference": _defined(frames.difference),
+                    "difference": for_json(frames.difference),
                     "over_frames": test(frames),
                     "over_videos": test(videos),
                 }
@@ -270,7 +269,3 @@ def _held_out(runs: Sequence[CaptionScores]) -> bool | None:
 
 def _heading(metric: str) -> str:
     return METRICS[metric].label + " ↓" * METRICS[metric].lower_is_better
-
-
-def _defined(value: float) -> float | None:
-    return None if math.isnan(value) else value

@@ -38,10 +38,11 @@ class Frames:
 
 
 def read_references(
-    path: str | Path, vocabulary: str | Path | None = None
+    path: str | Path | CaptionFile | SceneSet, vocabulary: str | Path | None = None
 ) -> CaptionFile | SceneSet:
-    path = Path(path)
-    if _is_data_set(path):
+    if not isinstance(path, str | Path):
+        return path
+    if _is_data_set(path := Path(path)):
         # The data sets' readers are slow to import, and a file of captions needs none of them.
         from surgscribe.datasets.scenes import READERS, holds_scenes, read_scenes
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from surgscribe.core.errors import SurgscribeError, suggest
 from surgscribe.core.names import natural_order
 from surgscribe.core.table import Cell, Spread, Table
+from surgscribe.core.tabular import Tabular
 from surgscribe.core.writing import refuse_overwrite
 from surgscribe.recognition.published import SOURCE, published_figures
 from surgscribe.studies.saved_results import SavedResult, SavedRun, read_results
@@ -37,20 +38,17 @@ class Row(NamedTuple):
     source: str = "measured"
 
 
-class Entry(NamedTuple):
+class Measured(NamedTuple):
     benchmark: Benchmark
     result: SavedResult
     run: SavedRun
 
 
-@dataclass(frozen=True)
-class Overview:
-    entries: Sequence[Entry]
+@dataclass(frozen=True, repr=False)
+class Overview(Tabular):
+    entries: Sequence[Measured]
     metrics: Sequence[str] = METRICS
     quote: bool = True
-
-    def __str__(self) -> str:
-        return str(self.table())
 
     def table(self) -> Table:
         cells: dict[Row, dict[tuple[Benchmark, str], Cell]] = {}
@@ -176,7 +174,7 @@ def collect_results(
 ) -> Overview:
     """Gather saved results. `quote` adds the published figures for the same tasks."""
     entries = [
-        Entry(_benchmark(result, run), result, run)
+        Measured(_benchmark(result, run), result, run)
         for result in read_results(paths)
         for run in result.runs
     ]
@@ -197,13 +195,13 @@ def _benchmark(result: SavedResult, run: SavedRun) -> Benchmark:
     return Benchmark(dataset, result.task, split, result.data, run.variant.get("null-triplets"))
 
 
-def _is_standard(entry: Entry) -> bool:
+def _is_standard(entry: Measured) -> bool:
     benchmark = entry.benchmark
     is_test = benchmark.split == "test" and entry.result.whole_split
     return is_test and benchmark.null_triplets != "left-out"
 
 
-def _row(entry: Entry, varying: str | None = None) -> Row:
+def _row(entry: Measured, varying: str | None = None) -> Row:
     _, result, run = entry
     values = {name: getattr(run, name) for name in _SETTINGS if name != varying}
     setting = ", ".join(_SETTINGS[name].format(v) for name, v in values.items() if v is not None)

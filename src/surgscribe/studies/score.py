@@ -25,40 +25,27 @@ _FLOOR_SHARE = 0.05
 
 
 def score_files(
-    predictions: str | Path,
-    references: str | Path,
+    predictions: str | Path | CaptionFile,
+    references: str | Path | CaptionFile | SceneSet,
     metrics: Iterable[str] | str | None = None,
     *,
     split: str | None = None,
     vocabulary: str | Path | None = None,
     tokenizer: str = "coco",
     cider_corpus: str | Path | None = None,
+    floor: bool = True,
 ) -> CaptionScores:
-    """Score a file of predictions against a file of captions or a data set."""
-    return score_run(
-        read_captions(predictions, "predictions"),
-        read_references(references, vocabulary),
-        metrics,
-        split=split,
-        vocabulary=vocabulary,
-        tokenizer=tokenizer,
-        cider_corpus=None if cider_corpus is None else _all_captions(read_references(cider_corpus)),
-        floor=True,
+    """Score a file of predictions against a file of captions or a data set.
+
+    `floor` adds the scores of a constant answer.
+    """
+    run = (
+        predictions
+        if isinstance(predictions, CaptionFile)
+        else read_captions(predictions, "predictions")
     )
-
-
-def score_run(
-    run: CaptionFile,
-    references: CaptionFile | SceneSet,
-    metrics: Iterable[str] | str | None = None,
-    *,
-    split: str | None = None,
-    vocabulary: str | Path | None = None,
-    tokenizer: str = "coco",
-    cider_corpus: list[list[str]] | None = None,
-    floor: bool = False,
-) -> CaptionScores:
-    """Score a run that is already in memory. `floor` adds the scores of a constant answer."""
+    references = read_references(references, vocabulary)
+    corpus = None if cider_corpus is None else _all_captions(read_references(cider_corpus))
     try:
         frames = match_frames(run, references, split)
         score = partial(
@@ -68,7 +55,7 @@ def score_run(
             vocabulary=vocabulary or frames.vocabulary,
             instruments=frames.instruments,
             tokenizer=tokenizer,
-            cider_corpus=cider_corpus,
+            cider_corpus=corpus,
         )
         scores = score(frames.predictions)
     except SurgscribeError as error:

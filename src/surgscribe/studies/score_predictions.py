@@ -7,7 +7,7 @@ from surgscribe.captioning.predictions import Predictions
 from surgscribe.datasets.captions import CaptionFile
 from surgscribe.datasets.scenes import SceneSet, read_scenes
 from surgscribe.scoring import CaptionScores
-from surgscribe.studies.score import score_run
+from surgscribe.studies.score import score_files
 
 
 def score_predictions(
@@ -27,4 +27,4 @@ def score_predictions(
         run=predictions.run,
     )
     references = data if isinstance(data, SceneSet) else read_scenes(data)
-    return score_run(run, references, metrics, floor=floor)
+    return score_files(run, references, metrics, floor=floor)

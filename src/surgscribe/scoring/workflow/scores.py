@@ -1,6 +1,5 @@
 """Score per-frame predictions, with intervals over videos and the constant answer's floor."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from surgscribe.core.errors import SurgscribeError, name_some
-from surgscribe.core.table import Cell, Interval, Spread, Table
+from surgscribe.core.table import Cell, Interval, Spread, Table, for_json
+from surgscribe.core.tabular import Tabular
 from surgscribe.scoring import bootstrap
 from surgscribe.scoring.arrays import Floats, mean_of_defined
 from surgscribe.scoring.counts import Counts
@@ -24,8 +24,8 @@ POOLED_MAP_RESAMPLES = 1_000
 """Fewer than for other metrics, as each of these goes over every positive frame again."""
 
 
-@dataclass(frozen=True)
-class WorkflowScores:
+@dataclass(frozen=True, repr=False)
+class WorkflowScores(Tabular):
     """Figures from 0 to 1, averaged over runs where there are several. NaN means undefined."""
 
     task: Task
@@ -50,9 +50,6 @@ class WorkflowScores:
     def __getitem__(self, metric: str) -> float:
         return self.metrics[metric]
 
-    def __str__(self) -> str:
-        return str(self.table())
-
     def cell(self, metric: str) -> Cell:
         return Spread(self[metric], self.sd[metric]) if self.sd else self[metric]
 
@@ -71,7 +68,7 @@ class WorkflowScores:
         fields = {
             name: value for name, value in vars(self).items() if name not in ("task", "metrics")
         }
-        plain: dict[str, Any] = _without_nan(self.metrics | fields)
+        plain: dict[str, Any] = for_json(self.metrics | fields)
         return plain
 
 
@@ -169,14 +166,8 @@ def _checked(task: Task, truth: ByVideo, given: ByVideo, source: str) -> list[ND
 def _intervals(runs: Sequence[Measurement], task: Task, videos: list[str]) -> dict[str, Interval]:
     if len(videos) < 2:
         return {}
-
-    def formula(totals: Floats) -> dict[str, Floats]:
-        parts = np.split(totals, len(runs), axis=-1)
-        scores = [run.counts.formula(part) for run, part in zip(runs, parts, strict=True)]
-        return {name: np.mean([run[name] for run in scores], axis=0) for name in scores[0]}
-
     is_pooled = task.multi_label and task.map_averaging == "pooled"
-    counts = Counts(np.hstack([run.counts.rows for run in runs]), formula)
+    counts = Counts.mean_of([run.counts for run in runs])
     resamples = POOLED_MAP_RESAMPLES if is_pooled else bootstrap.RESAMPLES
     return bootstrap.intervals(counts, videos, resamples)
 
@@ -229,11 +220,3 @@ def _notes(
     if videos < bootstrap.videos_needed():
         notes.append(f"Too few videos ({videos}) to conclude much from these scores.")
     return notes
-
-
-def _without_nan(value: Any) -> Any:
-    if isinstance(value, Interval):
-        value = value._asdict()
-    if isinstance(value, dict):
-        return {key: _without_nan(item) for key, item in value.items()}
-    return None if isinstance(value, float) and math.isnan(value) else value
