@@ -5,12 +5,21 @@ from PIL import Image
 
 from surgscribe import SurgscribeError
 from surgscribe.datasets.synthetic_film import write_film
+from surgscribe.review import clips
 from surgscribe.review.clips import cut_clips
 from surgscribe.review.library import Library
+from surgscribe.video.endoscope import FieldOfView
 from tests.review.libraries import BLANK, digest_of, segment, write_recording, write_samples
 from tests.video.clips import number_in, numbered, write_video
 
 HOOK, CUT = segment("hook dissect liver 0.9"), segment("scissors cut gut 0.9")
+
+
+@pytest.fixture(autouse=True)
+def unscreened(monkeypatch):
+    """Frames that show their own number are no surgery. See test_clip_screening.py."""
+    monkeypatch.setattr(clips, "view_of", lambda _: FieldOfView())
+    monkeypatch.setattr(clips, "screen", lambda _, view, wanted: dict.fromkeys(wanted, view))
 
 
 def hits(tmp_path, segments, sampled=None, rate=1, withheld=(), **fields):

@@ -103,7 +103,7 @@ def _cues(image: Image.Image) -> _Cues:
     red, green, blue = red[lit] + 4, green[lit] + 4, blue[lit] + 4
     warm = (red > 1.1 * green) & (red > blue)
     hue = np.degrees(np.arctan2(math.sqrt(3) * (green - blue), 2 * red - green - blue))[warm]
-    skewness = (detail * detail * detail).mean() / (detail.var() ** 1.5 + 1e-9)
+    skewness = (detail * detail * detail).mean() / (detail.var() + 0.02**2) ** 1.5
     return _Cues(
         red=float(warm.mean()),
         cold=float((np.maximum(green, blue) > 1.25 * red).mean()),

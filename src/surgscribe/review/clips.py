@@ -1,9 +1,9 @@
-"""Cut hits out of their recordings as MP4 files, with all that was not described blanked."""
+"""Cut hits out of their recordings as MP4 files, black but for the endoscope's view of surgery."""
 
+import logging
 import math
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import chain
 from pathlib import Path
 
 from PIL import Image
@@ -12,8 +12,14 @@ from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.progress import progress_bar
 from surgscribe.core.writing import refuse_overwrite
 from surgscribe.review.blanking import Described, Shot
+from surgscribe.review.clip_screening import screen, view_of
 from surgscribe.review.library import Hit
+from surgscribe.video.endoscope import FieldOfView
 from surgscribe.video.writing import write_video
+
+logger = logging.getLogger(__name__)
+
+_REMEDY = "If the recording shows nobody, describe it with --describe-unfamiliar --force."
 
 
 def cut_clips(
@@ -30,9 +36,10 @@ def cut_clips(
         refuse_overwrite(path, force)
     opened = cache(Described.open)
     plans = [_plan(hit, padding, opened(hit.folder)) for hit in hits]
+    viewed = cache(lambda folder: view_of(opened(folder)))
     with progress_bar("Cutting clips", len(hits)) as advance:
         for hit, path, (shots, end) in zip(hits, paths, plans, strict=True):
-            _write(path, opened(hit.folder), shots, end, hit)
+            _write(path, opened(hit.folder), viewed(hit.folder), shots, end, hit)
             advance(1)
     return paths
 
@@ -43,23 +50,27 @@ def _plan(hit: Hit, padding: float, described: Described) -> tuple[list[Shot], f
     shots = described.shots(start, end)
     if all(shot.frame is None for shot in shots):
         raise SurgscribeError(
-            f"The clip of {hit.recording} at {hit.start:g} s would be all black, as its model "
-            "cannot tell those frames from faces. If the recording shows none, describe it with "
-            "--describe-unfamiliar."
+            f"The clip of {hit.recording} at {hit.start:g} s would be all black, as those frames "
+            f"do not look like surgery. {_REMEDY}"
         )
     return shots, end
 
 
-def _write(path: Path, described: Described, shots: Sequence[Shot], end: float, hit: Hit) -> None:
+def _write(
+    path: Path, described: Described, view: FieldOfView, shots: Sequence[Shot], end: float, hit: Hit
+) -> None:
     wanted = {shot.frame for shot in shots if shot.frame is not None}
-    decoded = described.footage.read(wanted, skip_unreadable=True)
-    if (first := next(decoded, None)) is None:
+    if (first := next(described.footage.read(wanted, skip_unreadable=True), None)) is None:
         raise SurgscribeError(
             f"{hit.recording} has no described frame that can be read at {hit.start:g} s. "
             "Copy the recording again, and describe it again."
         )
-    pictures = _pictures(shots, chain([first], decoded))
-    write_video(path, pictures, [shot.time for shot in shots], end, first[1].size)
+    if not (views := screen(described, view, wanted)):
+        logger.warning("%s is all black, as no frame passed the screening. %s", path.name, _REMEDY)
+    masked = described.footage.map(
+        lambda number, image: views[number].mask(image), views, skip_unreadable=True
+    )
+    write_video(path, _pictures(shots, masked), [shot.time for shot in shots], end, first[1].size)
 
 
 def _pictures(
