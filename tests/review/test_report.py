@@ -111,6 +111,12 @@ def test_only_pictures_of_described_segments_and_their_evidence_are_kept():
     assert "nurse" not in page
 
 
+def test_unlikely_alternatives_and_unstated_parts_stay_out_of_the_page():
+    page = render_report(timelines.cautious(), {})
+    assert "stapler" not in page
+    assert "unspecified" not in page
+
+
 def test_many_pictures_shrink_to_the_budget(monkeypatch):
     noise = np.random.default_rng(0).integers(0, 255, (4, 300, 600, 3), np.uint8)
     frames = []

@@ -1,104 +1,23 @@
 """The report in headless Chromium. Every test also checks for errors and requests."""
 
-import io
-
 import pytest
-from PIL import Image
 
 from surgscribe.core.timeline import Segment
-from surgscribe.review.report import render_report
 from surgscribe.review.subtitles import to_webvtt
 from tests.review import timelines
-from tests.review.browser import chromium, until
-from tests.video.clips import number_in, write_video
-
-SHORT = timelines.short()
-RATE = 10
-VIDEO = "an <odd> #name?%41 é.webm"
-LAPTOP, PHONE = {"width": 1366, "height": 768}, {"width": 360, "height": 740}
-
-
-def write_clip(path, seconds=12, first=0):
-    times = [first + frame / RATE for frame in range(seconds * RATE)]
-    options = {"deadline": "realtime", "g": "10"}
-    write_video(path, codec="libvpx", rate=RATE, times=times, options=options)
-    return path
-
-
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    return write_clip(tmp_path_factory.mktemp("reports") / VIDEO).parent
-
-
-@pytest.fixture(scope="module")
-def tab():
-    with chromium() as browser:
-        yield browser.new_page()
-
-
-@pytest.fixture
-def problems():
-    return []
-
-
-@pytest.fixture
-def show(tab, folder, problems, request):
-    """Open a timeline's report. Nothing but it and its video may be asked for."""
-    allowed = set()
-
-    def note_request(request):
-        if request.url.split("#")[0] not in allowed and not request.url.startswith("blob:"):
-            problems.append(request.url)
-
-    listeners = {
-        "console": lambda message: problems.append(message.text),
-        "pageerror": lambda error: problems.append(str(error)),
-        "request": note_request,
-    }
-
-    def open_report(timeline=SHORT, at="", *, size=(64, 36), window=LAPTOP, **options):
-        path = folder / f"{request.node.name}.html"
-        pictures = timelines.key_frames(timeline, size) if size else {}
-        path.write_text(render_report(timeline, pictures, **options), "utf-8")
-        video = options.get("video", [])
-        names = [path.name, *([video] if isinstance(video, str) else video)]
-        allowed.update((folder / name).resolve().as_uri() for name in names)
-        tab.set_viewport_size(window)
-        tab.goto(path.as_uri() + at)
-        if options.get("video"):
-            until(tab, "player.playable || !byId('video-note').hidden")
-        return tab
-
-    for event, listener in listeners.items():
-        tab.on(event, listener)
-    yield open_report
-    for event, listener in listeners.items():
-        tab.remove_listener(event, listener)
-    assert problems == []
-
-
-def frame_shown(page):
-    """The number that the video's current frame spells."""
-    until(page, "player.playable && !video.seeking && video.readyState >= 2")
-    page.evaluate("video.controls = false")
-    box = page.locator("#video").bounding_box()
-    width = box["height"] * 96 / 64
-    box |= {"x": box["x"] + (box["width"] - width) / 2, "width": width}
-    return number_in(Image.open(io.BytesIO(page.screenshot(clip=box))).resize((96, 64)))
-
-
-def cues(page):
-    return page.evaluate("[...player.track.activeCues].map((c) => c.getCueAsHTML().textContent)")
-
-
-def click_timeline(page, share):
-    lanes = page.locator("#lanes")
-    lanes.click(position={"x": lanes.bounding_box()["width"] * share, "y": 30})
-
-
-def listed(page):
-    """The start of each row."""
-    return [text.split()[0] for text in page.locator("#rows .time").all_text_contents()]
+from tests.review.browser import (
+    LAPTOP,
+    PHONE,
+    SHORT,
+    VIDEO,
+    click_timeline,
+    cues,
+    frame_shown,
+    listed,
+    texts,
+    until,
+    write_clip,
+)
 
 
 def test_the_timeline_seeks_the_video_and_its_captions(show):
@@ -233,14 +152,14 @@ def test_at_a_segments_start_only_its_own_caption_shows(show):
 def test_a_segment_shows_its_graph_alternatives_and_evidence(show):
     page = show(at="#t=4", evidence_pictures={"case_1/1": timelines.jpeg(size=(20, 10))})
 
-    def texts(selector):
-        return [" ".join(text.split()) for text in page.locator(selector).all_inner_texts()]
-
-    assert texts("#targets .group") == ["retract gallbladder", "clip cystic duct"]
+    assert texts(page, "#targets .group") == ["retract gallbladder", "clip cystic duct"]
     assert page.locator("#edges path").count() == 2
-    assert texts("#facts li") == ["grasper retract gallbladder 80%", "clipper clip cystic duct 80%"]
-    assert texts("#alternatives li") == ["scissors cut cystic artery 25%"]
-    assert texts("#precedents .quiet") == [
+    assert texts(page, "#facts li") == [
+        "grasper retract gallbladder 80%",
+        "clipper clip cystic duct 80%",
+    ]
+    assert texts(page, "#alternatives li") == ["scissors cut cystic artery 25%"]
+    assert texts(page, "#precedents .quiet") == [
         f"training video 1, frame {n} similarity 0.70" for n in (0, 1)
     ]
     until(page, "document.querySelector('#precedents li:last-child img').naturalWidth === 20")

@@ -7,7 +7,7 @@ from surgscribe.core.timeline import Segment
 from surgscribe.review.summary import summarise
 from surgscribe.review.wording import clock, label, length
 from tests.review import timelines
-from tests.review.timelines import CLIP, CUT, FREE, RETRACT, segment, timeline
+from tests.review.timelines import CLIP, CUT, FREE, RETRACT, segment, stating, timeline
 
 
 def texts(*segments, most=10, **changes):
@@ -66,6 +66,46 @@ def test_a_second_fact_has_another_action():
 def test_classes_without_phrases_or_targets():
     fact = Triplet("needle_driver", "suture", UNSPECIFIED)
     assert texts(segment(0, 5, fact, caption="")) == ["Over 5 s: needle driver suture (5 s)."]
+
+
+def test_it_says_no_more_than_the_statements_and_names_its_doubts():
+    assert [sentence.text for sentence in summarise(timelines.cautious())] == [
+        "Gallbladder dissection, 4 s: a grasper is retracting the gallbladder (4 s) "
+        "and a hook is dissecting (4 s, unsure).",
+        "Gallbladder packaging (unsure), 4 s: "
+        "a grasper (2 s) and a hook (2 s, very unsure) are in view.",
+        "Gallbladder extraction, 4 s: nothing can be said for sure for most of it.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("with_target", "with_action", "said"),
+    [
+        (60, 90, "a hook is dissecting the gallbladder (1 min)"),
+        (20, 90, "a hook is dissecting (1 min 30 s)"),
+        (2, 5, "a hook is in view (1 min 40 s)"),
+    ],
+)
+def test_a_fact_is_as_exact_as_most_of_its_statements(with_target, with_action, said):
+    segments = [
+        stating(0, with_target, "", ("hook dissect gallbladder", 0.9)),
+        stating(with_target, with_action, "", ("hook dissect", 0.9)),
+        stating(with_action, 100, "", ("hook", 0.9)),
+    ]
+    assert texts(*segments, most=1) == [f"Over 1 min 40 s: {said}."]
+
+
+@pytest.mark.parametrize(
+    ("work", "end", "more"),
+    [(1, 300, ""), (1, 8, ""), (20, 100, "; a clipper is clipping the cystic duct (20 s)")],
+)
+def test_a_stretch_that_is_mostly_idle_says_so(work, end, more):
+    segments = segment(0, work, CLIP, phase="a"), segment(work, end, phase="a")
+    assert texts(*segments) == [f"A, {length(end)}: no instrument is active for most of it{more}."]
+
+
+def test_a_caption_that_names_the_phase_is_not_repeated():
+    assert texts(stating(0, 9, "Wound closure", phase="wound_closure")) == ["Wound closure, 9 s."]
 
 
 def test_nothing_described():

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from PIL import Image
 
-from surgscribe.core.scene import Box, Claim, Evidence, Instrument, Triplet
+from surgscribe.core.scene import UNSPECIFIED, Box, Claim, Evidence, Instrument, Triplet
 from surgscribe.core.timeline import Origin, Segment, Span, Timeline
 from surgscribe.core.vocabulary import ROLES, load_vocabulary
 
@@ -103,6 +103,60 @@ def short(**changes):
         ],
         **changes,
     )
+
+
+def stating(start, end, caption, *claims, phase=None, **changes):
+    """A segment of statements, each as `("hook dissect", 0.6)`, with a box for each."""
+    stated = [claim(*one) for one in claims]
+    instruments = [
+        Instrument(
+            name=said.instrument,
+            action=None if said.action == UNSPECIFIED else said.action,
+            target=None if said.target == UNSPECIFIED else said.target,
+            box=Box(0.1 + 0.3 * place, 0.2, 0.3 + 0.3 * place, 0.7),
+            active=True,
+            confidence=said.confidence if said.action == UNSPECIFIED else 0.95,
+        )
+        for place, said in enumerate(stated)
+    ]
+    fields = {"triplets": stated, "instruments": instruments, "key_frame": start} | changes
+    return Segment(start=start, end=end, caption=caption, phase=phase, **fields)
+
+
+def claim(words, confidence):
+    return Claim(*[*words.split(), UNSPECIFIED, UNSPECIFIED][:3], confidence)
+
+
+def cautious(**changes):
+    """Twelve seconds of statements at each level, of which some are unsure, as is a phase."""
+    first, second, third = (f"gallbladder_{x}" for x in ("dissection", "packaging", "extraction"))
+    others = [
+        *(claim("hook", 0.99), claim("hook dissect gallbladder", 0.4), claim("bipolar", 0.3)),
+        *(claim("bipolar coagulate", 0.28), claim("irrigator", 0.2), claim("clipper", 0.16)),
+        claim("stapler fire", 0.005),
+    ]
+    segments = [
+        stating(
+            *(0, 4, "A grasper is retracting the gallbladder and a hook is dissecting"),
+            *(("grasper retract gallbladder", 0.9), ("hook dissect", 0.6)),
+            phase=first,
+            alternatives=others,
+        ),
+        stating(4, 6, "Two graspers are in view", *[("grasper", 0.9)] * 2, phase=second),
+        stating(6, 8, "A hook is in view", ("hook", 0.4), phase=second),
+        stating(8, 11, "Nothing can be said for sure", phase=third),
+        stating(11, 12, "No instrument is in view", phase=third),
+    ]
+    made = timeline(segments)
+    doubts = {(second, 4): 0.55, ("hook", 6): 0.4}
+    spans = {
+        role: [
+            span.model_copy(update={"confidence": doubts.get((span.name, span.start), 0.9)})
+            for span in getattr(made, role)
+        ]
+        for role in ("phases", "instruments")
+    }
+    return timeline(segments, **spans | changes)
 
 
 def operation(count=3000, duration=4 * 3600, seed=0, with_phases=True, **changes):

@@ -4,7 +4,7 @@ import html
 
 from surgscribe.core.escaping import printable
 from surgscribe.core.timeline import Segment, Timeline
-from surgscribe.review.wording import NOTICE
+from surgscribe.review.wording import NOTICE, doubt_about
 
 
 def to_webvtt(timeline: Timeline) -> str:
@@ -18,10 +18,13 @@ def to_webvtt(timeline: Timeline) -> str:
 
 
 def cue_text(segment: Segment) -> str:
-    """The caption on one line, where it can neither end its cue nor open a tag."""
+    """The caption and its doubts on one line, where it can neither end its cue nor open a tag."""
     if not segment.described:
         return ""
-    return html.escape(printable(segment.caption).strip(), quote=False)
+    text = printable(segment.caption).strip()
+    if text and (doubts := doubt_about(segment)):
+        text += f" ({printable(doubts)})"
+    return html.escape(text, quote=False)
 
 
 def _timestamp(seconds: float) -> str:

@@ -4,17 +4,20 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from math import isclose
 from typing import NamedTuple, TypeVar
 
 from surgscribe.core.scene import UNSPECIFIED, Triplet
 from surgscribe.core.timeline import Segment, Timeline
 from surgscribe.core.vocabulary import capitalised
-from surgscribe.review.wording import label, length
+from surgscribe.review.wording import doubt, label, length, levels, names_phase
 
 _Key = TypeVar("_Key", bound=Hashable)
 
 _WORTH_A_MENTION = 0.1
-"""The share of a chapter that a second fact needs."""
+"""The share of a chapter that a fact needs."""
+_BLIP = 3.0
+"""Seconds that a fact needs too, unless they are a third of its chapter."""
 _ALL_BUT_BLIPS = 0.9
 _MOSTLY_SEEN = 0.75
 _BRIEF = 0.02
@@ -53,7 +56,8 @@ def _phase(segment: Segment) -> list[Hashable]:
 
 
 def _facts(segment: Segment) -> list[Triplet]:
-    return sorted({fact.triplet for fact in segment.triplets})
+    """Its statements, and all that follows from them."""
+    return sorted({level for claim in segment.triplets for level in levels(claim.triplet)})
 
 
 def _work(segment: Segment) -> list[Hashable]:
@@ -136,56 +140,108 @@ def _tell(timeline: Timeline, chapter: list[Segment], everywhere: dict[Triplet, 
     phases = _seconds(chapter, lambda segment: [segment.phase])
     total = sum(phases.values())
     phase = max(phases, key=phases.__getitem__)
-    share = phases[phase] / total
-    if not phase:
-        opening = length(total)
-    elif share >= _ALL_BUT_BLIPS:
-        opening = f"{label(phase)}, {length(phases[phase])}"
-    else:
-        lead = "mostly" if share > 0.5 else "partly"
-        opening = f"{lead} {label(phase)}, {length(phases[phase])} of {length(total)}"
     start, end = chapter[0].start, chapter[-1].end
+    opening = length(total)
+    if phase:
+        share = phases[phase] / total
+        unsure = _doubt_over(
+            (min(span.end, end) - max(span.start, start), span.confidence)
+            for span in timeline.phases
+            if span.name == phase and span.start < end and span.end > start
+        )
+        name = f"{label(phase)} ({unsure})" if unsure else label(phase)
+        opening = f"{name}, {length(phases[phase])}"
+        if share < _ALL_BUT_BLIPS:
+            opening = f"{'mostly' if share > 0.5 else 'partly'} {opening} of {length(total)}"
     if total < _MOSTLY_SEEN * (end - start):
         opening += f" described over {length(end - start)}"
     elif not phase:
         opening = f"over {opening}"
 
-    work = _clauses(timeline, _telling(_seconds(chapter, _facts), total, everywhere))
-    if timeline.origin.kind == "captioner" and all(segment.idle for segment in chapter):
-        work = "no instrument is active"
+    facts = _telling(_seconds(chapter, _facts), total, everywhere)
+    lull = _lull(chapter, total) if timeline.origin.kind == "captioner" else ""
+    work = "; ".join(filter(None, [lull, _clauses(timeline, chapter, facts)]))
     text = f"{opening}: {work}." if work else f"{opening}."
     return Sentence(start, end, capitalised(text), phase)
 
 
+def _doubt_over(stretches: Iterable[tuple[float, float]]) -> str:
+    """From each stretch's seconds and confidence."""
+    pairs = list(stretches)
+    total = sum(seconds for seconds, _ in pairs)
+    return doubt(sum(seconds * sure for seconds, sure in pairs) / total) if total else ""
+
+
+def _lull(chapter: list[Segment], total: float) -> str:
+    """Where most of a chapter has no statement, what its captions say instead."""
+    quiet = (s for s in chapter if not (s.triplets or any(seen.active for seen in s.instruments)))
+    captions = _seconds(quiet, lambda s: [] if names_phase(s) else [s.caption.rstrip(".")])
+    if 2 * sum(captions.values()) <= total:
+        return ""
+    caption, seconds = max(captions.items(), key=lambda pair: pair[1])
+    words = caption[:1].lower() + caption[1:]
+    if not words or isclose(seconds, total):
+        return words
+    return f"{words} for most of it" if 2 * seconds > total else f"{words} for {length(seconds)}"
+
+
 def _telling(
     facts: dict[Triplet, float], total: float, everywhere: dict[Triplet, float]
-) -> dict[Triplet, float]:
-    """Up to two of a chapter's facts, in the order they begin."""
-    common = [fact for fact in facts if facts[fact] >= _WORTH_A_MENTION * total]
+) -> list[Triplet]:
+    """Up to two of a chapter's facts, in the order they begin. Work goes before being in view."""
+    least = max(_WORTH_A_MENTION * total, min(_BLIP, total / 3))
+    common = [fact for fact in facts if facts[fact] >= least]
     # A grasper retracts for most of an operation: prefer what sets this chapter apart.
-    common.sort(key=lambda fact: -(facts[fact] ** 2) / everywhere[fact])
-    first = common[:1] or sorted(facts, key=lambda fact: -facts[fact])[:1]
-    second = sorted(common[1:], key=lambda fact: fact.action == first[0].action)[:1]
-    return {fact: seconds for fact, seconds in facts.items() if fact in first + second}
+    common.sort(
+        key=lambda fact: (fact.action == UNSPECIFIED, -(facts[fact] ** 2) / everywhere[fact])
+    )
+
+    def sharpened(fact: Triplet) -> Triplet:
+        """With the target that it has for at least half of its time."""
+        targeted = (other for other in common if other != fact and fact in levels(other))
+        return next((other for other in targeted if 2 * facts[other] >= facts[fact]), fact)
+
+    work = [sharpened(f) for f in common if f.action != UNSPECIFIED == f.target]
+    chosen = work[:1] + sorted(work[1:], key=lambda fact: fact.action == work[0].action)[:1]
+    named = {fact.instrument for fact in chosen}
+    chosen += [f for f in common if f.action == UNSPECIFIED and f.instrument not in named]
+    return [fact for fact in facts if fact in chosen[:2]]
 
 
-def _clauses(timeline: Timeline, facts: dict[Triplet, float]) -> str:
+def _clauses(timeline: Timeline, chapter: list[Segment], facts: list[Triplet]) -> str:
     def phrase(name: str, *roles: str) -> str | None:
         known = (timeline.phrases.get(role, {}).get(name) for role in roles)
         return next((phrases[0] for phrases in known if phrases), None)
 
-    clauses = []
+    clauses, in_view = [], []
     subject = None
-    for fact, seconds in facts.items():
+    for fact in facts:
+        noun = phrase(fact.instrument, "instruments") or label(fact.instrument)
+        if fact.action == UNSPECIFIED:
+            in_view.append((noun, _extent(chapter, fact)))
+            continue
         verb = phrase(fact.action, "actions")
         words = [verb or label(fact.action)]
         if fact.instrument != subject:
             subject = fact.instrument
-            words[:0] = [phrase(subject, "instruments") or label(subject), "is" if verb else ""]
+            words[:0] = [noun, "is" if verb else ""]
         if fact.target != UNSPECIFIED:
             words.append(phrase(fact.target, "targets", "instruments") or label(fact.target))
-        clauses.append(f"{' '.join(filter(None, words))} ({length(seconds)})")
-    return " and ".join(clauses)
+        clauses.append(" ".join(filter(None, [*words, _extent(chapter, fact)])))
+    if len(in_view) > 1:
+        return f"{' and '.join(map(' '.join, in_view))} are in view"
+    return " and ".join([*clauses, *(f"{noun} is in view {extent}" for noun, extent in in_view)])
+
+
+def _extent(chapter: list[Segment], fact: Triplet) -> str:
+    """For how long it is stated, and how surely: "(2 min, unsure)"."""
+    stretches = [
+        (segment.end - segment.start, max(chances))
+        for segment in chapter
+        if (chances := [c.confidence for c in segment.triplets if fact in levels(c.triplet)])
+    ]
+    notes = length(sum(seconds for seconds, _ in stretches)), _doubt_over(stretches)
+    return f"({', '.join(filter(None, notes))})"
 
 
 def _tell_missed(missed: list[Segment]) -> Sentence:

@@ -1,8 +1,13 @@
-"""Times and class names, as people read them."""
+"""Times, class names and doubts, as people read them."""
 
 import re
 
+from surgscribe.core.scene import UNSPECIFIED, Triplet
+from surgscribe.core.timeline import Segment
+
 NOTICE = "Machine-generated. Not for clinical decisions."
+DOUBTS = ((0.5, "very unsure"), (0.75, "unsure"))
+"""The words for a chance below each limit."""
 
 
 def clock(seconds: float) -> str:
@@ -30,3 +35,35 @@ def label(name: str) -> str:
     if re.fullmatch(r"(?![A-Z]-)[^\W_]+(?:[_-][^\W_]+)+", name):  # But not `L-Hook`.
         return name.replace("_" if "_" in name else "-", " ")
     return name
+
+
+def levels(fact: Triplet) -> set[Triplet]:
+    """A statement and the vaguer ones that follow from it."""
+    untargeted = fact._replace(target=UNSPECIFIED)
+    return {fact, untargeted, untargeted._replace(action=UNSPECIFIED)}
+
+
+def doubt(confidence: float | None) -> str:
+    """The words for a low chance. It is rounded first, to agree with the percentage shown."""
+    chance = 1 if confidence is None else round(confidence, 2)
+    return next((words for limit, words in DOUBTS if chance < limit), "")
+
+
+def names_phase(segment: Segment) -> bool:
+    """Whether its caption is only the name of its phase."""
+    return label(segment.phase or "").casefold() == segment.caption.casefold() != ""
+
+
+def doubt_about(segment: Segment) -> str:
+    """What to add to a caption: nothing, "unsure", or "unsure about the hook"."""
+    if not segment.triplets:
+        return doubt(segment.confidence) if names_phase(segment) else ""
+    doubted = [claim for claim in segment.triplets if doubt(claim.confidence)]
+    sure = {claim.instrument for claim in segment.triplets if claim not in doubted}
+    names: dict[str, dict[str, None]] = {}
+    for claim in doubted:
+        name = f"{'one' if claim.instrument in sure else 'the'} {label(claim.instrument)}"
+        names.setdefault(doubt(claim.confidence), {})[name] = None
+    if len(names) == 1 and not sure:
+        return next(iter(names))
+    return ", ".join(f"{words} about {' and '.join(some)}" for words, some in names.items())

@@ -1,17 +1,22 @@
 """What the page's scripts are told. Only what is named here leaves the timeline."""
 
 import re
-from collections.abc import Hashable, Mapping
+from bisect import bisect_right
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Any, Generic, TypeVar
 
 from surgscribe.core.scene import UNSPECIFIED, Claim, Evidence, Instrument, Triplet
 from surgscribe.core.timeline import Segment, Span, Timeline
 from surgscribe.core.vocabulary import capitalised
 from surgscribe.review.subtitles import cue_text
-from surgscribe.review.wording import label
+from surgscribe.review.wording import DOUBTS, doubt_about, label, levels, names_phase
 
 _Item = TypeVar("_Item", bound=Hashable)
 Json = dict[str, Any]
+
+_LIKELY = 0.15
+"""The chance that an alternative needs to be shown."""
+_MOST_ALTERNATIVES = 3
 
 
 class Numbering(Generic[_Item]):
@@ -43,10 +48,11 @@ class Content:
             role: Numbering[str]() for role in ("phases", "instruments", "actions", "targets")
         }
         # The vocabulary comes first, so that a class has one colour in all of a model's reports.
-        for role, numbering in self.classes.items():
+        for role in self.classes:
             for name in timeline.phrases.get(role, ()):
-                numbering(name)
+                self._number(role, name)
         segments = [self._segment(segment) for segment in timeline.segments]
+        self._add_spans(segments)
         self.data: Json = {
             "duration": max([timeline.duration, *(s.end for s in timeline.segments)]),
             "parts": timeline.parts if len(timeline.parts) > 1 else (),
@@ -55,6 +61,7 @@ class Content:
                 "phases": [self._span("phases", span) for span in timeline.phases],
                 "instruments": [self._span("instruments", span) for span in timeline.instruments],
             },
+            "doubts": DOUBTS,
             "texts": list(self._texts.numbers),
             **{role: self._names(role) for role in self.classes},
         }
@@ -70,7 +77,33 @@ class Content:
         return None if name is None or name == UNSPECIFIED else self.classes[role](name)
 
     def _span(self, role: str, span: Span) -> Json:
-        return {"name": self.classes[role](span.name), "start": span.start, "end": span.end}
+        times = {"start": span.start, "end": span.end, "confidence": round(span.confidence, 2)}
+        return {"name": self.classes[role](span.name)} | times
+
+    def _add_spans(self, rows: list[Json]) -> None:
+        """Give each segment its phase's confidence, and the instruments that only lanes show."""
+        segments = self._timeline.segments
+        ends = [segment.end for segment in segments]
+
+        def during(span: Span) -> Iterator[tuple[Segment, Json]]:
+            for place in range(bisect_right(ends, span.start), len(segments)):
+                if segments[place].start >= span.end:
+                    break
+                yield segments[place], rows[place]
+
+        for span in self._timeline.phases:
+            for segment, row in during(span):
+                if segment.phase == span.name:
+                    row["phaseConfidence"] = round(span.confidence, 2)
+        for span in self._timeline.instruments:
+            for segment, row in during(span):
+                if all(claim.instrument != span.name for claim in segment.triplets):
+                    times = {
+                        "start": max(span.start, segment.start),
+                        "end": min(span.end, segment.end),
+                    }
+                    glimpse = self._triplet(Triplet(span.name, UNSPECIFIED, UNSPECIFIED)) | times
+                    row.setdefault("glimpses", []).append(glimpse)
 
     def _picture(self, picture: bytes | None) -> int | None:
         return self.pictures(picture) if picture else None
@@ -83,13 +116,15 @@ class Content:
         return times | {
             "caption": self._texts(segment.caption),
             "cue": self._texts(cue_text(segment)),
+            "doubt": self._texts(doubt_about(segment)),
+            "namesPhase": names_phase(segment),
             "confidence": None if segment.confidence is None else round(segment.confidence, 2),
             "keyFrame": time,
             "picture": None if time is None else self._picture(self._key_frames.get(time)),
             "phase": None if segment.phase is None else self.classes["phases"](segment.phase),
             "facts": [self._fact(fact) for fact in segment.triplets],
-            "alternatives": [self._fact(fact) for fact in segment.alternatives],
-            "sightings": [self._sighting(seen) for seen in segment.instruments],
+            "alternatives": [self._fact(fact) for fact in _likely(segment)],
+            "sightings": [self._sighting(seen) for seen in segment.instruments if seen.box],
             "evidence": [self._precedent(precedent) for precedent in segment.evidence],
         }
 
@@ -106,7 +141,7 @@ class Content:
     def _sighting(self, seen: Instrument) -> Json:
         assert seen.box
         box = [round(side, 3) for side in seen.box.clipped()]
-        return self._fact(seen) | {"box": box, "active": seen.active}
+        return self._fact(seen) | {"box": box}
 
     def _precedent(self, precedent: Evidence) -> Json:
         return {
@@ -124,6 +159,21 @@ class Content:
         if not re.fullmatch(r"training video [0-9]{1,5}", video):
             video = f"training video {self._training_videos(sequence) + 1}"
         return f"{video}, frame {int(frame)}" if re.fullmatch(r"[0-9]{1,7}", frame) else video
+
+
+def _likely(segment: Segment) -> list[Claim]:
+    """The few alternatives worth reading: not those that only repeat a part of another."""
+    stated = {level for claim in segment.triplets for level in levels(claim.triplet)}
+    likely = [
+        c for c in segment.alternatives if c.confidence >= _LIKELY and c.triplet not in stated
+    ]
+
+    def repeats(claim: Claim) -> bool:
+        fuller = (c for c in likely if claim.triplet in levels(c.triplet) - {c.triplet})
+        return any(3 * other.confidence >= 2 * claim.confidence for other in fuller)
+
+    kept = dict.fromkeys(claim for claim in likely if not repeats(claim))
+    return sorted(kept, key=lambda claim: -claim.confidence)[:_MOST_ALTERNATIVES]
 
 
 def shown(role: str, name: str) -> str:

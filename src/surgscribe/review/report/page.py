@@ -14,11 +14,14 @@ from surgscribe.core.timeline import Timeline
 from surgscribe.review.report.content import Content, shown
 from surgscribe.review.report.pictures import embedded
 from surgscribe.review.summary import summarise
-from surgscribe.review.wording import NOTICE, clock, length
+from surgscribe.review.wording import DOUBTS, NOTICE, clock, length
 
 _FOLDER = Path(__file__).parent
 _STYLES = ("theme", "page", "moment", "timeline", "panel", "print")
-_SCRIPTS = ("common", "player", "keyframe", "moment", "filter", "list", "timeline", "controls")
+_SCRIPTS = (
+    *("common", "download", "player", "keyframe", "moment", "timeline"),
+    *("filter", "list", "link", "controls", "keys"),
+)
 _FOLDERS_OF_A_PATH = re.compile(
     r"""(?<![^\s("'=]) (?:[A-Za-z]:|~|\.\.|\\)? [/\\] (?!\s)
     # Spaces belong to the path only if it goes on to a file name. Otherwise they end it.
@@ -60,6 +63,7 @@ def render_report(
         origin=timeline.origin,
         fps=timeline.fps,
         notice=NOTICE,
+        doubts=DOUBTS,
         warnings=[_FOLDERS_OF_A_PATH.sub("", warning) for warning in timeline.warnings],
         summary=summarise(timeline),
         totals=timeline.totals(),

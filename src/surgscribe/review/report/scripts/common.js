@@ -5,8 +5,8 @@ const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const duration = data.duration || 1;
 const segments = data.segments.map((segment, index) => ({
-  ...{ index, phase: null, picture: null, keyFrame: null, confidence: null },
-  ...{ facts: [], alternatives: [], sightings: [], evidence: [] },
+  ...{ index, phase: null, picture: null, keyFrame: null, confidence: null, phaseConfidence: null },
+  ...{ facts: [], alternatives: [], sightings: [], glimpses: [], evidence: [] },
   ...segment,
   described: segment.status === "described",
 }));
@@ -20,8 +20,8 @@ const COLOURS = 8;
 // A browser reports the time of a seek a little off.
 const TIME_TOLERANCE = 0.002;
 
-/** `segment` is null where there are no frames. `matches` passed the filter. */
-const state = { time: 0, segment: undefined, matches: segments, filtered: false };
+/** `segment` is null where there are no frames. `matches` passed the filter, for `reasons`. */
+const state = { time: 0, segment: undefined, matches: segments, reasons: new Map(), filtered: false };
 
 /** Events: "seek" by the reader, and any change of "time", "segment" or "filter". */
 const events = new EventTarget();
@@ -65,6 +65,11 @@ const stretch = ({ start, end }) => `${clock(start)} – ${clock(end)}`;
 const percent = (share) => `${Math.round(100 * share)}%`;
 const labelOf = (role, number) => data[role][number].label;
 
+/** The words for a low chance, or "". */
+const doubtOf = (confidence) => data.doubts.find(([limit]) => (confidence ?? 1) < limit)?.[1] ?? "";
+const doubtAbout = (segment) => data.texts[segment?.doubt] ?? "";
+const withDoubt = (text, doubt) => (doubt ? `${text} (${doubt})` : text);
+
 function captionOf(segment) {
   if (!segment) return "No frames at this time";
   return segment.described ? data.texts[segment.caption] : NOT_DESCRIBED[segment.status];
@@ -88,6 +93,16 @@ function shape(tag, attributes, ...children) {
 function coloured(node, role, number) {
   if (number !== null) node.style.setProperty("--colour", `var(--${role}-${number % COLOURS})`);
   return node;
+}
+
+/** A badge with the words of a doubt, if there is one. */
+const badge = (doubt) => (doubt ? element("span", "doubt", doubt) : "");
+
+function phaseChip({ phase, phaseConfidence }) {
+  const chip = element("span", "chip", labelOf("phases", phase));
+  const doubt = doubtOf(phaseConfidence);
+  chip.classList.toggle("unsure", Boolean(doubt));
+  return element("span", "phase", coloured(chip, "phases", phase), badge(doubt));
 }
 
 function showPicture(image, number) {

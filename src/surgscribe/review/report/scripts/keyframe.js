@@ -4,14 +4,24 @@
 const keyFrame = byId("key-frame");
 let graphEdges = [];
 
-function boxOf({ instrument, box: [left, top, right, bottom], active, confidence }) {
+function boxOf({ instrument, action, box: [left, top, right, bottom], confidence }) {
   const name = labelOf("instruments", instrument);
-  const tag = element("span", "tag", name, element("small", "", percent(confidence)));
-  const box = element("div", active ? "box" : "box idle", tag);
+  const doubt = doubtOf(confidence);
+  const tag = element("span", "tag", name, doubt && element("small", "", doubt));
+  const box = element("div", "box", tag);
+  box.classList.toggle("in-view", action === null);
+  box.classList.toggle("unsure", Boolean(doubt));
   const sides = { left, top, width: right - left, height: bottom - top };
   for (const [side, share] of Object.entries(sides)) box.style[side] = `${100 * share}%`;
-  box.title = `${name}, ${active ? "active" : "idle"}`;
+  box.title = `${name}: ${percent(confidence)} that it is there`;
   return coloured(box, "instruments", instrument);
+}
+
+/** The doubt of the statement that is made of an instrument in the picture. */
+function doubtOfWork({ instrument, action, target }, { facts }) {
+  const same = (fact) =>
+    fact.instrument === instrument && fact.action === action && fact.target === target;
+  return doubtOf(facts.find(same)?.confidence);
 }
 
 function showKeyFrame() {
@@ -33,13 +43,17 @@ function showKeyFrame() {
     const box = byId("boxes").appendChild(boxOf(sighting));
     if (sighting.action === null) continue;
     if (!targets.has(sighting.target)) targets.set(sighting.target, element("div", "actions"));
-    const action = element("span", "action", labelOf("actions", sighting.action));
+    const doubt = doubtOfWork(sighting, segment);
+    const action = element("span", "action", labelOf("actions", sighting.action), doubt && "?");
     targets.get(sighting.target).append(coloured(action, "instruments", sighting.instrument));
-    graphEdges.push({ box, action, instrument: sighting.instrument });
+    graphEdges.push({ box, action, doubt, instrument: sighting.instrument });
   }
   const groups = [...targets].map(([target, actions]) => {
-    const name = target === null ? "no target named" : labelOf("targets", target);
-    return element("div", "group", actions, element("span", "target", name));
+    const name =
+      target === null
+        ? element("span", "target unstated", "target not stated")
+        : element("span", "target", labelOf("targets", target));
+    return element("div", "group", actions, name);
   });
   byId("targets").replaceChildren(...groups);
   layOut();
@@ -73,13 +87,14 @@ function drawEdges(origin) {
     const rectangle = node.getBoundingClientRect();
     return [(rectangle.left + rectangle.right) / 2 - origin.left, rectangle[side] - origin.top];
   };
-  const edges = graphEdges.map(({ box, action, instrument }) => {
+  const edges = graphEdges.map(({ box, action, doubt, instrument }) => {
     const [[x, y], [endX, endY]] = [point(box, "bottom"), point(action, "top")];
     const middle = (y + endY) / 2;
     const path = shape("path", {
       d: `M${x} ${y}C${x} ${middle} ${endX} ${middle} ${endX} ${endY}`,
     });
     const edge = shape("g", {}, path, shape("circle", { cx: x, cy: y, r: 3.5 }));
+    edge.classList.toggle("unsure", Boolean(doubt));
     return coloured(edge, "instruments", instrument);
   });
   byId("edges").replaceChildren(...edges);
@@ -98,6 +113,6 @@ byId("key-time").addEventListener("click", () => seek(state.segment.keyFrame));
 keyFrame.addEventListener("click", toggleOverlay);
 keyFrame.classList.toggle(
   "with-graph",
-  segments.some(({ sightings }) => sightings.length),
+  segments.some(({ sightings }) => sightings.some(({ action }) => action !== null)),
 );
 on("segment", showKeyFrame);

@@ -1,29 +1,43 @@
 // The list of segments. Only the rows in sight exist, so its length costs nothing.
 
 const list = byId("rows");
-const ROW_HEIGHT = 76;
+const ROW_HEIGHT = 92;
 const SPARE_ROWS = 4;
 const MOST_PRINTED_PICTURES = 200;
 const sheet = list.appendChild(element("div", "sheet"));
 let rowsInSight = new Map();
+
+function wordsFor({ instrument, action, target, start, end }) {
+  const name = labelOf("instruments", instrument);
+  if (start !== undefined) return `${name} in view ${stretch({ start, end })}`;
+  const work = action === null ? "in view" : `→ ${labelOf("actions", action)}`;
+  return target === null ? `${name} ${work}` : `${name} ${work} → ${labelOf("targets", target)}`;
+}
+
+/** Why the segment passes the filter, or else its phase. */
+function footOf(segment) {
+  const { statements = [], phase } = state.reasons.get(segment) ?? {};
+  const reasons = new Set(statements.map(wordsFor));
+  if (phase) reasons.add(`phase: ${labelOf("phases", segment.phase)}`);
+  if (reasons.size) return element("mark", "reason", [...reasons].join(", "));
+  return segment.phase === null || segment.namesPhase ? "" : phaseChip(segment);
+}
 
 function rowOf(segment, pictured = true) {
   const thumbnail = element("span", "thumbnail");
   if (pictured && segment.picture !== null) {
     thumbnail.append(showPicture(Object.assign(new Image(), { alt: "" }), segment.picture));
   }
-  const details = element("span", "details", element("span", "time", stretch(segment)));
-  if (segment.phase !== null) {
-    const chip = element("span", "chip", labelOf("phases", segment.phase));
-    details.append(coloured(chip, "phases", segment.phase));
-  }
-  if (segment.confidence !== null)
-    details.append(element("span", "sure", percent(segment.confidence)));
+  const time = element("span", "time", stretch(segment));
+  // A row has no room to say which instrument the doubt is about.
+  const doubt = doubtAbout(segment).replace(/.* about .*/s, "partly unsure");
+  const details = element("span", "details", time, badge(doubt));
   const caption = element("span", "caption", captionOf(segment));
-  const row = element("div", `row ${segment.status}`, thumbnail, details, caption);
+  const row = element("div", `row ${segment.status}`, thumbnail, details, caption, footOf(segment));
   row.id = `row-${segment.index}`;
   row.setAttribute("role", "option");
-  row.addEventListener("click", () => jumpTo(segment.start));
+  const glimpsed = state.reasons.get(segment)?.statements[0]?.start;
+  row.addEventListener("click", () => jumpTo(glimpsed ?? segment.start));
   return row;
 }
 
@@ -66,6 +80,7 @@ on("segment", () => (list.matches(":hover") ? drawRows() : revealRow()));
 on("seek", revealRow);
 on("filter", () => {
   list.scrollTop = 0;
+  rowsInSight.clear();
   drawRows();
 });
 

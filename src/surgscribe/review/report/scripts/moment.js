@@ -8,15 +8,22 @@ function meter(share, text = percent(share)) {
 
 function tripletOf({ instrument, action, target }) {
   const parts = [element("span", "chip", labelOf("instruments", instrument))];
-  if (action !== null) parts.push(" ", element("span", "verb", labelOf("actions", action)));
+  if (action === null) parts.push(" in view");
+  else parts.push(" ", element("span", "verb", labelOf("actions", action)));
   if (target !== null) parts.push(" ", element("span", "object", labelOf("targets", target)));
   return coloured(element("span", "triplet", ...parts), "instruments", instrument);
 }
 
-function showFacts(id, facts) {
-  const rows = facts.map((fact) => element("li", "", tripletOf(fact), meter(fact.confidence)));
+function statementOf(fact) {
+  const doubt = doubtOf(fact.confidence);
+  return element("li", doubt && "unsure", tripletOf(fact), badge(doubt), meter(fact.confidence));
+}
+
+const alternativeOf = (fact) => element("li", "", tripletOf(fact), meter(fact.confidence));
+
+function showRows(id, rows) {
   byId(id).replaceChildren(...rows);
-  byId(id).parentElement.hidden = !facts.length;
+  byId(id).parentElement.hidden = !rows.length;
 }
 
 function precedentOf({ source, caption, similarity, supports, picture }) {
@@ -43,12 +50,13 @@ function showMoment() {
   byId("when").textContent = segment ? stretch(segment) : "";
   byId("caption").textContent = captionOf(segment);
   byId("caption").classList.toggle("quiet", !segment?.described);
-  byId("phase").hidden = phase === null;
-  coloured(byId("phase"), "phases", phase).textContent = data.phases[phase]?.label ?? "";
-  byId("confidence").hidden = confidence === null;
+  byId("doubt").replaceChildren(badge(doubtAbout(segment)));
+  byId("phase").replaceChildren(phase === null ? "" : phaseChip(segment));
+  // Each statement has its own chance, and their mean would hide the weakest.
+  byId("confidence").hidden = confidence === null || facts.length > 0;
   byId("confidence").replaceChildren("Confidence", meter(confidence ?? 0));
-  showFacts("facts", facts);
-  showFacts("alternatives", alternatives);
+  showRows("facts", facts.map(statementOf));
+  showRows("alternatives", alternatives.map(alternativeOf));
   const none = element("li", "empty", "None for this segment.");
   byId("precedents").replaceChildren(...(evidence.length ? evidence.map(precedentOf) : [none]));
 }

@@ -22,7 +22,7 @@ function showVideo(shown) {
   byId(shown ? "beside" : "stage").append(byId("key-frame"));
   // Beside the video, the key frame leaves no room for the alternatives.
   byId(shown && hasEvidence ? "evidence" : "said").append(byId("possible"));
-  byId("swap").textContent = shown ? "Enlarge key frame" : "Show video";
+  byId("swap").textContent = shown ? "Show key frame" : "Show video";
 }
 
 function swapStage() {
@@ -39,9 +39,9 @@ function play() {
 
 function playOrPause() {
   if (!video.paused) return video.pause();
-  if (video.ended) seek(0);
+  if (video.ended) seek(partAfter(player.part)?.start ?? 0);
   if (player.playable) play();
-  else player.resumes = !player.resumes;
+  else if (!video.hidden) player.resumes = !player.resumes;
 }
 
 function setPlayable(playable, note) {
@@ -56,12 +56,29 @@ function setPlayable(playable, note) {
   player.resumes = false;
 }
 
-function fallBack() {
+function whyNotPlayable({ cannotSeek }) {
+  if (player.picked) return "This browser cannot play that file.";
+  if (cannotSeek) return "This server cannot seek in a video, and this one is too large to copy.";
   const what = player.parts.length > 1 ? "This part of the video" : "The video";
-  const cause = player.picked
-    ? "This browser cannot play that file."
-    : `${what} is not here, or this browser cannot play it.`;
-  setPlayable(false, `${cause} Key frames are shown instead.`);
+  return `${what} is not here, or this browser cannot play it.`;
+}
+
+/** Play a copy if the server is at fault, or else show the key frames. */
+async function fallBack() {
+  const { part, resumes } = player;
+  const { address } = part;
+  if (!part.copy && isServed(address)) {
+    setPlayable(false, "Loading the video. Key frames are shown meanwhile.");
+    part.copy = download(address);
+  }
+  const copy = (await part.copy) ?? {};
+  if (part !== player.part || part.address !== address) return;
+  if (!copy.address || copy.address === address) {
+    return setPlayable(false, `${whyNotPlayable(copy)} Key frames are shown instead.`);
+  }
+  part.address = copy.address;
+  player.resumes = resumes;
+  load(part);
 }
 
 // A <track> file does not load from disk, so the cues are added here.
@@ -109,6 +126,9 @@ async function onceLoaded() {
   // A browser that lacks the video's codec may still play its sound.
   if (!video.videoWidth) return fallBack();
   const { part } = player;
+  const { seekable } = video;
+  const seeks = seekable.length && seekable.end(seekable.length - 1) >= video.duration - 1;
+  if (!seeks && !part.copy && isServed(part.address)) return fallBack();
   showVideo(!player.enlarged);
   const firstFrame = part.firstFrame ?? (await timeOfFirstFrame());
   if (video.error || part !== player.part) return;

@@ -57,35 +57,56 @@ function spansByName(role) {
   return names.map((name) => [name, spans.filter((span) => span.name === name)]);
 }
 
+const isUnsure = ({ confidence }) => Boolean(doubtOf(confidence));
+
+/** Solid bars for the stretches that are sure, and striped ones for the others. */
+function barsByDoubt(className, stretches) {
+  const sure = stretches.filter((one) => !isUnsure(one));
+  return [bars(className, sure), bars(`${className} unsure`, stretches.filter(isUnsure))];
+}
+
+/** The segments in which an instrument is said to act, each with its best chance. */
+function workOf(instrument) {
+  return segments.flatMap(({ start, end, facts }) => {
+    const own = facts.filter((fact) => fact.instrument === instrument && fact.action !== null);
+    const confidence = Math.max(...own.map((fact) => fact.confidence));
+    return own.length ? [{ start, end, confidence }] : [];
+  });
+}
+
+/** A band too narrow for its phase's name shows the number that the legend gives it. */
+function bandOf(span, number) {
+  const name = element("span", "name", labelOf("phases", span.name), isUnsure(span) ? "?" : "");
+  const words = element("span", "names", element("b", "", number), name);
+  const band = element("div", isUnsure(span) ? "band unsure" : "band", words);
+  return coloured(placed(band, span), "phases", span.name);
+}
+
 function drawLanes() {
   const [phases, instruments] = ["phases", "instruments"].map(spansByName);
-  const bands = data.spans.phases.map((span) => {
-    const band = element("div", "band", element("span", "", labelOf("phases", span.name)));
-    return coloured(placed(band, span), "phases", span.name);
-  });
+  const numbers = new Map(phases.map(([name], place) => [name, place + 1]));
+  const bands = data.spans.phases.map((span) => bandOf(span, numbers.get(span.name)));
   const described = segments.filter((segment) => segment.described);
   const missed = joined(segments.filter((segment) => !segment.described));
-  const hatched = missed.map((run) => placed(element("div", "missed"), run));
+  const dotted = missed.map((run) => placed(element("div", "missed"), run));
   const base = phases.length ? bands : [bars("described", described)];
-  addLane(phases.length ? "Phase" : "Frames", "overview", [...base, ...hatched]);
+  addLane(phases.length ? "Phase" : "Frames", "overview", [...base, ...dotted]);
   addLane("Filter", "matches", []);
 
   for (const [name, spans] of phases) {
     const label = labelOf("phases", name);
-    const node = instruments.length
-      ? addToLegend("", label)
-      : addLane(label, "", [bars("", spans)]);
-    coloured(node, "phases", name);
+    if (!instruments.length) coloured(addLane(label, "", barsByDoubt("", spans)), "phases", name);
+    const key = instruments.length ? addToLegend("", label) : byId("lane-names").lastChild;
+    coloured(key, "phases", name).dataset.number = numbers.get(name);
   }
+  const works = segments.some(({ facts }) => facts.some(({ action }) => action !== null));
   for (const [name, spans] of instruments.sort(([a], [b]) => a - b)) {
-    const active = segments.filter(({ facts }) => facts.some((fact) => fact.instrument === name));
-    const layers = [bars("in-view", spans), bars("", active)];
+    const layers = [...barsByDoubt(works ? "in-view" : "", spans), ...barsByDoubt("", workOf(name))];
     coloured(addLane(labelOf("instruments", name), "", layers), "instruments", name);
   }
-  if (instruments.length) {
-    addToLegend("active", "Active");
-    addToLegend("in-view", "In view");
-  }
+  if (works) addToLegend("active", "At work");
+  if (instruments.length) addToLegend(works ? "in-view" : "active", "In view");
+  if (lanes.querySelector(".band.unsure, .unsure [d^=M]")) addToLegend("active unsure", "Unsure");
   if (missed.length) addToLegend("missed", "Not described");
   const covered = segments.reduce((sum, { start, end }) => sum + end - start, 0);
   if (covered < 0.999 * data.duration) addToLegend("gap", "No frames");
@@ -137,10 +158,11 @@ function showTip(event) {
   const time = timeMeant(event);
   const segment = segmentAt(time);
   const phase = data.phases[segment?.phase]?.label;
+  const doubt = doubtOf(segment?.phaseConfidence);
   const tip = byId("tip");
   tip.replaceChildren(
-    element("b", "", clock(time), phase ? ` · ${phase}` : ""),
-    captionOf(segment),
+    element("b", "", clock(time), phase ? ` · ${withDoubt(phase, doubt)}` : ""),
+    segment?.namesPhase ? "" : withDoubt(captionOf(segment), doubtAbout(segment)),
   );
   tip.hidden = false;
   const card = byId("timeline").getBoundingClientRect();
