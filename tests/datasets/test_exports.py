@@ -126,8 +126,8 @@ def test_each_export_gets_its_own_video_by_name_or_by_folder(tmp_path, recorded)
     write_cvat_video(tmp_path / "third_case.xml", TRACKS, 200, kind="job")
     assert {s.sequence: s.video.parent.name for s in read_scenes(tmp_path).scenes} == {
         "Third case": "videos",
-        "a/video": "a",
-        "b/video": "b",
+        "a": "a",
+        "b": "b",
     }
 
 

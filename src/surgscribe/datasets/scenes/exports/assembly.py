@@ -1,30 +1,22 @@
 """Join a folder's exports into one data set, with a sequence for each video."""
 
 import logging
-import math
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
-
-import numpy as np
 
 from surgscribe.core.errors import SurgscribeError, name_some
-from surgscribe.core.names import squeezed
-from surgscribe.core.scene import FULLY_LABELLED, Labelled, Scene
+from surgscribe.core.names import composed, squeezed
+from surgscribe.core.scene import FULLY_LABELLED, Labelled
 from surgscribe.core.vocabulary import Vocabulary
-from surgscribe.datasets.image_names import MISCOUNT, SPLIT_NAMES, usual_step
+from surgscribe.datasets.image_names import SPLIT_NAMES
 from surgscribe.datasets.scenes.exports.clips import Clip
-from surgscribe.datasets.scenes.exports.files import Export, find_exports, home_of
+from surgscribe.datasets.scenes.exports.files import find_exports, home_of
 from surgscribe.datasets.scenes.exports.frames import (
-    contents,
-    first_of_each_second,
-    frames_with_a_phase,
-    labelled_frames,
     phase_changes,
 )
-from surgscribe.datasets.scenes.exports.pictures import ASSUMED_RATE, Footage, Pictures
+from surgscribe.datasets.scenes.exports.pictures import Pictures
+from surgscribe.datasets.scenes.exports.sequence import Part, scenes_of
 from surgscribe.datasets.scenes.guessed_vocabulary import closest_built_in
 from surgscribe.datasets.scenes.own_labels import (
     WITHOUT_ACTIONS,
@@ -33,18 +25,9 @@ from surgscribe.datasets.scenes.own_labels import (
     own_scene_set,
 )
 from surgscribe.datasets.scenes.scene_set import ReadOptions, SceneSet
-from surgscribe.video.windows import Seconds
+from surgscribe.video.parts import operations_in
 
 logger = logging.getLogger(__name__)
-
-_USUAL_RATES = (1, 2, 5, 10, 15, 20, 24, 25, 30000 / 1001, 30, 50)
-
-
-class _Part(NamedTuple):
-    export: Export
-    clip: Clip
-    footage: Footage
-    labelled: Labelled
 
 
 def read_exports(path: Path, options: ReadOptions) -> SceneSet:
@@ -61,18 +44,21 @@ def read_exports(path: Path, options: ReadOptions) -> SceneSet:
             f"{name_some(export.path for export in exports)} has no box or polygon around an "
             "instrument, and no phase. Label some, and export it again."
         )
-    sequences: dict[str, list[_Part]] = defaultdict(list)
+    sequences: dict[str, list[Part]] = defaultdict(list)
     acting = {id(export) for export, clip in clips if any(span.is_active for span in clip.spans)}
-    for export, clip in clips:
-        footage = pictures.footage(export, clip)
-        parts = sequences[footage.sequence]
-        if export.is_loose and parts and parts[0].export is not export:
-            continue  # A data set may come in several formats at once, and these two say least.
-        labelled = FULLY_LABELLED if id(export) in acting else WITHOUT_ACTIONS
-        is_boxed = _has_boxes(clip) or not phase_changes(clip.spans)
-        parts.append(_Part(export, clip, footage, labelled if is_boxed else WITHOUT_INSTRUMENTS))
+    found = [
+        Part(export, clip, pictures.footage(export, clip), _labelled(clip, id(export) in acting))
+        for export, clip in clips
+    ]
+    for part in _told_apart(_joined(found)):
+        parts = sequences[part.footage.sequence]
+        # A data set may come in several formats at once, and the loose ones say least.
+        if not (part.export.is_loose and parts and parts[0].export is not part.export):
+            parts.append(part)
     sourced = [
-        pair for parts in sequences.values() for pair in _sequence(parts, pictures, problems)
+        (f"{export.path}, at {scene.id},", scene)
+        for name, parts in sequences.items()
+        for export, scene in scenes_of(name, parts, pictures, problems)
     ]
     tools = [tool for _, scene in sourced for tool in scene.instruments]
     if any(tool.action for tool in tools) and not any(tool.target for tool in tools):
@@ -82,6 +68,71 @@ def read_exports(path: Path, options: ReadOptions) -> SceneSet:
     split_of = {name: _split(name, parts, problems) for name, parts in sequences.items()}
     name = path.resolve().name if path.is_dir() else exports[0].name
     return own_scene_set(name, path, sourced, split_of, given, problems)
+
+
+def _labelled(clip: Clip, has_actions: bool) -> Labelled:
+    if not _has_boxes(clip) and phase_changes(clip.spans):
+        return WITHOUT_INSTRUMENTS
+    return FULLY_LABELLED if has_actions else WITHOUT_ACTIONS
+
+
+def _joined(parts: list[Part]) -> list[Part]:
+    """An operation's files whose videos are not here follow one another by their stated lengths."""
+    files = {
+        at: part.export.home.absolute() / part.clip.video_file
+        for at, part in enumerate(parts)
+        if part.clip.video_file and not part.footage.video
+    }
+    lengths: dict[Path, int] = defaultdict(int)
+    for at, file in files.items():
+        lengths[file] = max(lengths[file], parts[at].clip.frames[-1] + 1)
+    places = {
+        file: (name, sum(lengths[earlier] for earlier in paths[:number]))
+        for folder in {file.parent for file in lengths}
+        for name, paths in operations_in([file for file in lengths if file.parent == folder])
+        for number, file in enumerate(paths)
+    }
+    for at, file in files.items():
+        if file in places:
+            name, first = places[file]
+            footage = parts[at].footage._replace(sequence=name, first_frame=first)
+            parts[at] = parts[at]._replace(footage=footage)
+    return parts
+
+
+def _told_apart(parts: list[Part]) -> list[Part]:
+    """Cases whose pictures have the same names are called after their folder, task or split."""
+    namesakes: dict[str, list[Part]] = defaultdict(list)
+    for part in parts:
+        namesakes[part.footage.sequence].append(part)
+    found: list[Part] = []
+    for group in namesakes.values():
+        choices = [
+            [part.export.home.name if part.footage.image else "" for part in group],
+            [part.clip.task for part in group],
+            [part.clip.split or part.export.split if not part.clip.name else "" for part in group],
+        ]
+        names = next((names for names in choices if all(names) and len(set(names)) > 1), None)
+        if names and _are_of_two_videos(group):
+            found += (
+                part._replace(footage=part.footage._replace(sequence=composed(own)))
+                for part, own in zip(group, names, strict=True)
+            )
+        else:
+            found += group
+    return found
+
+
+def _are_of_two_videos(parts: list[Part]) -> bool:
+    """Jobs of one video share few frames, and two exports of it share their pictures."""
+    images = [part.footage.image for part in parts if part.footage.image]
+    if len(set(images)) < len(images) or any(
+        p.footage.video or p.footage.first_frame for p in parts
+    ):
+        return False
+    counts = [len(part.clip.frames) for part in parts]
+    shared = sum(counts) - len({frame for part in parts for frame in part.clip.frames})
+    return 2 * shared > sum(counts) - max(counts)
 
 
 def _has_boxes(clip: Clip) -> bool:
@@ -107,115 +158,7 @@ def _drop_anatomy(clips: list[Clip], given: Vocabulary | None) -> Iterator[str]:
         yield f"shapes of {name_some(sorted(dropped))} are left out, as those are targets"
 
 
-def _sequence(
-    parts: list[_Part], pictures: Pictures, problems: list[str]
-) -> Iterator[tuple[str, Scene]]:
-    """One video's scenes. It may have been exported in parts, as jobs or splits."""
-    name, video, starts, rate, _ = max(
-        (p.footage for p in parts), key=lambda f: f.video is not None
-    )
-    is_timed = starts is not None or rate is not None
-    parts = sorted(parts, key=lambda part: not part.labelled.instruments)
-    listed = [np.asarray(part.clip.frames, dtype=np.int64) for part in parts]
-    if not is_timed:
-        rate = _rate_of_numbers(np.unique(np.concatenate(listed)).tolist())
-    elif starts is None and any(p.clip.counts_frames and not p.clip.rate for p in parts):
-        problems.append(
-            f"{name}: its video is not here, so {ASSUMED_RATE:g} frames count as a second"
-        )
-    if starts is not None and any(p.clip.counts_frames and not p.clip.frames[0] for p in parts):
-        problems += _check_length(max(parts, key=lambda part: part.clip.frames[-1]), starts)
-    scenes: dict[int, tuple[Export, Scene]] = {}
-    unseen, phases = 0, phase_changes([span for part in parts for span in part.clip.spans])
-    for (export, clip, footage, labelled), frames in zip(parts, listed, strict=True):
-        frames = frames if starts is None else frames[frames < len(starts)]
-        times = frames / (rate or 1) if starts is None else starts[frames]
-        if labelled.instruments:
-            seen = labelled_frames(clip, frames, times)
-            unseen += len(seen) - int(seen.sum())
-        else:
-            seen = frames_with_a_phase(clip, frames, phases)
-        chosen = np.flatnonzero(seen)
-        if is_timed:
-            chosen = chosen[first_of_each_second(times[chosen])]
-        found = {}
-        held = contents(clip, frames[chosen], phases, export.path)
-        for at, content in zip(chosen, held, strict=True):
-            frame = int(frames[at])
-            image = pictures.image(export, clip, frame) if footage.uses_images else None
-            scene = Scene(f"{name}/{frame:06d}", name, float(times[at]), content.instruments)
-            found[frame] = replace(
-                scene,
-                image=image,
-                video=None if image else video,
-                phase=content.phase,
-                labelled=labelled,
-            )
-        if labelled.instruments:
-            _require_agreement(export, found, scenes)
-        scenes = {frame: (export, scene) for frame, scene in found.items()} | scenes
-    if unseen:
-        problems.append(f"{name}: {unseen} frames without a box count as never labelled")
-    if copies := sum(part.clip.copies for part in parts):
-        problems.append(f"{name}: {copies} images are left out as further copies of a frame")
-    ordered = sorted(
-        scenes.values(), key=lambda pair: (not pair[1].labelled.instruments, pair[1].time)
-    )
-    if is_timed:
-        times = np.array([scene.time for _, scene in ordered])
-        ordered = [ordered[at] for at in first_of_each_second(times)]
-    for export, scene in ordered:
-        yield f"{export.path}, at {scene.id},", scene
-
-
-def _rate_of_numbers(frames: list[int]) -> float:
-    """How many of the images' numbers make a second, where nothing else says."""
-    # Sparse images of a video that was saved once a second lie a multiple of its rate apart.
-    common = math.gcd(*(frame - frames[0] for frame in frames))
-    step = common if common >= 24 else usual_step(frames)
-    return step if step <= 60 or step == 1000 else ASSUMED_RATE
-
-
-def _check_length(last: _Part, starts: Seconds) -> Iterator[str]:
-    """A task may stop before its video does, or be of a copy with fewer frames a second."""
-    frames, video = last.clip.frames, last.footage.video
-    count, leeway = frames[-1] + 1, MISCOUNT + usual_step(frames)
-    if count + leeway >= len(starts) or not starts[-1]:
-        return
-    seconds = starts[-1] * len(starts) / (len(starts) - 1)
-    for rate in _USUAL_RATES:
-        if abs(rate * seconds - count) < leeway:
-            raise SurgscribeError(
-                f"{last.export.path} has {count} frames, which {video} would at {rate:.4g} a "
-                f"second, but it has {len(starts)}. Put the very video that was labelled beside "
-                "it. If only its start was labelled, cut the rest off."
-            )
-    yield f"{last.footage.sequence}: the export ends after {count} of its {len(starts)} frames"
-
-
-def _require_agreement(
-    export: Export, found: dict[int, Scene], earlier: dict[int, tuple[Export, Scene]]
-) -> None:
-    """Jobs overlap by a few frames. More than that is a second export, which must be the same."""
-
-    def gist(scene: Scene) -> list[str]:
-        return sorted(
-            f"{tool.name} {tool.action} {tool.target} {np.round(tool.box or (), 2)}"
-            for tool in scene.instruments
-        )
-
-    shared = sorted(found.keys() & earlier.keys())
-    if len(shared) > max(1, min(len(found), len(earlier)) / 2):
-        for frame in shared:
-            other, scene = earlier[frame]
-            if gist(scene) != gist(found[frame]):
-                raise SurgscribeError(
-                    f"{other.path} and {export.path} both label {scene.id}, and they differ. Keep "
-                    "the newer one or, if they are of two videos, give those different names."
-                )
-
-
-def _split(name: str, parts: list[_Part], problems: list[str]) -> str:
+def _split(name: str, parts: list[Part], problems: list[str]) -> str:
     stated = (part.clip.split.strip().lower() or part.export.split for part in parts)
     if len(splits := {SPLIT_NAMES.get(split, "train") for split in stated}) == 1:
         return splits.pop()

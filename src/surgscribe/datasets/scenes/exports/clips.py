@@ -32,6 +32,9 @@ class Span(NamedTuple):
         share = (frame - self.first) / (self.stop - self.first)
         return Box._make(a + share * (b - a) for a, b in zip(self.box, self.towards, strict=True))
 
+    def moved(self, frames: int) -> "Span":
+        return self._replace(first=self.first + frames, stop=self.stop + frames) if frames else self
+
     @property
     def stated(self) -> tuple[str, str | None, str | None]:
         """Its class, action and target. A tool without attributes has all three in the label."""
@@ -72,6 +75,11 @@ class Picture(NamedTuple):
     name: str
     size: Size | None
     spans: list[Span]
+    original: str = ""
+    """Its name before CVAT made that unique."""
+
+    def renamed(self, original: str) -> "Picture":
+        return self if original == self.name else self._replace(original=original)
 
 
 @dataclass
@@ -90,6 +98,8 @@ class Clip:
     lists_unlabelled: bool = True
     """Whether `frames` also has those that nobody looked at, as CVAT's exports do."""
     rate: float | None = None
+    size: Size | None = None
+    """Its video's."""
     offset: int = 0
     """What a project's export adds to the frame numbers."""
     copies: int = 0
@@ -99,7 +109,8 @@ class Clip:
 
     def picture(self, frame: int) -> Picture:
         """Tracks name no image, but CVAT saves a video's frames under their numbers."""
-        return self.pictures.get(frame) or Picture(f"frame_{frame + self.offset:06d}.png", None, [])
+        name = f"frame_{frame + self.offset:06d}.png"
+        return self.pictures.get(frame) or Picture(name, self.size, [])
 
 
 def label_of(name: object) -> str:

@@ -3,6 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 from surgscribe.core.errors import SurgscribeError
@@ -12,6 +14,7 @@ from surgscribe.core.scene import Box
 from surgscribe.datasets.files import expecting
 from surgscribe.datasets.image_names import Place, as_path, place_images
 from surgscribe.datasets.scenes.exports.clips import Clip, Picture, Span, clips_of, label_of
+from surgscribe.datasets.scenes.exports.renaming import before_renaming, tasks_by_repeats
 from surgscribe.datasets.shapes import Size, bounding_box
 from surgscribe.video.sources import VIDEO_SUFFIXES, check_rate
 
@@ -52,10 +55,27 @@ def read_clips(content: bytes, source: str) -> list[Clip]:
             tags = [Span(0, 1, "phase", {"phase": phase})] if phase else []
             stated = size_of(image) if spans[key] else None
             pictures.append(Picture(image["file_name"], stated, [*spans[key], *tags]))
-        clips = clips_of(pictures, places(document), Clip((), lists_unlabelled="occluded" in seen))
+        base = Clip((), lists_unlabelled="occluded" in seen)
+        clips = _clips_of_project(pictures, base, source) or clips_of(
+            pictures, places(document), base
+        )
     for clip in clips:
         clip.rate = rates.get(clip.name)
         clip.counts_frames = {"occluded", "track id"} <= seen and _is_named_by_cvat(clip)
+    return clips
+
+
+def _clips_of_project(pictures: list[Picture], base: Clip, source: str) -> list[Clip]:
+    """Empty unless this is CVAT's export of tasks whose images have the same names."""
+    names = [picture.name for picture in pictures]
+    originals = before_renaming(names)
+    if not (base.lists_unlabelled and (tasks := tasks_by_repeats(names, originals))):
+        return []
+    clips, subset = [], as_path(source).stem.removeprefix("instances_").replace("default", "task")
+    for task, members in groupby(range(len(names)), tasks.__getitem__):
+        own = [pictures[at].renamed(originals[at]) for at in members]
+        found = place_images([picture.original or picture.name for picture in own])
+        clips += clips_of(own, found, replace(base, task=f"{subset}_{task}"))
     return clips
 
 

@@ -5,6 +5,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import zip_longest
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError, iterparse
@@ -24,15 +25,19 @@ from surgscribe.datasets.scenes.exports.clips import (
     clips_of,
     label_of,
 )
+from surgscribe.datasets.scenes.exports.renaming import before_renaming
 from surgscribe.datasets.shapes import Size, bounding_box
 
 _SHAPES = ("box", "polygon", "polyline", "ellipse", "mask")
+
+_Listed = dict[str | None, list[tuple[int, Picture]]]
+"""The images and their numbers, by `task_id`."""
 
 
 class _Task(NamedTuple):
     clip: Clip
     frames: range
-    size: Size | None
+    deleted: set[int]
 
 
 def looks_like(content: bytes) -> bool:
@@ -41,7 +46,7 @@ def looks_like(content: bytes) -> bool:
 
 def read_clips(content: bytes, source: str) -> list[Clip]:
     tasks: dict[str | None, _Task] = {}
-    pictures: dict[str | None, list[tuple[int, Picture]]] = defaultdict(list)
+    pictures: _Listed = defaultdict(list)
     # CVAT writes out every frame between keyframes, and leaves a hole only at a deleted one.
     has_only_keyframes = not re.search(rb"""keyframe=["']0""", content)
     with expecting(source, "a usable CVAT export", "Export it again."):
@@ -50,15 +55,16 @@ def read_clips(content: bytes, source: str) -> list[Clip]:
                 tasks = _read_tasks(element)
             elif element.tag == "track":
                 task = tasks.get(element.get("task_id")) or tasks.get(None)
-                if task is None or task.size is None:
+                if task is None or task.clip.size is None:
                     raise SurgscribeError(
                         f"{source} has tracks, but no video's size. If the task was made from "
                         'images, export it as "CVAT for images 1.1".'
                     )
-                task.clip.spans += _track(element, task, task.size, has_only_keyframes)
+                task.clip.spans += _track(element, task, task.clip.size, has_only_keyframes)
             elif element.tag == "image":
                 pictures[element.get("task_id")].append(_picture(element))
-        clips = [task.clip for task in tasks.values() if task.clip.spans]
+        clips = [_without_deleted(task) for task in tasks.values() if task.clip.spans]
+        _note_original_names(pictures, tasks)
         for key, listed in pictures.items():
             clips += _clips_of_pictures(listed, tasks.get(key) or tasks.get(None))
     return clips
@@ -116,9 +122,10 @@ def _task(element: Element, meta: Element, offset: int) -> _Task:
         task=text("name"),
         split=text("subset"),
         counts_frames=text("mode") == "interpolation" or bool(width),
+        size=(float(width), float(height)) if width else None,
         offset=offset,
     )
-    return _Task(clip, frames, (float(width), float(height)) if width else None)
+    return _Task(clip, frames, set())
 
 
 def _track(track: Element, task: _Task, size: Size, interpolate: bool) -> Iterator[Span]:
@@ -136,12 +143,41 @@ def _track(track: Element, task: _Task, size: Size, interpolate: bool) -> Iterat
         if frame not in task.frames:
             raise ValueError(f"a {label} is on frame {frame}, which its task does not have")
         box = _box(shape, size)
-        if not interpolate:
+        step = task.frames.step
+        # CVAT exports a lone shape as a track. It ends it only before the task's last frame, which
+        # it compares with a number that a project has moved.
+        is_lone = len(frames) == 1 and frame + task.clip.offset + step >= task.frames[-1]
+        if not interpolate or is_lone:
+            task.deleted.update(range(frame + step, min(following or 0, task.frames.stop), step))
             yield Span(frame, frame + 1, label, attributes, box)
         elif following is None or following > task.frames.stop:
             yield Span(frame, task.frames.stop, label, attributes, box)
         else:
             yield Span(frame, following, label, attributes, box, _box(shapes[following], size))
+
+
+def _without_deleted(task: _Task) -> Clip:
+    if not task.deleted:
+        return task.clip
+    # A track that has a shape there is not CVAT's own, and shows that the frame exists.
+    deleted = task.deleted - {span.first for span in task.clip.spans}
+    return replace(task.clip, frames=[frame for frame in task.frames if frame not in deleted])
+
+
+def _note_original_names(pictures: _Listed, tasks: dict[str | None, _Task]) -> None:
+    subsets: dict[str, list[str]] = defaultdict(list)
+    for key in pictures:
+        if key is not None and key in tasks:
+            subsets[tasks[key].clip.split].append(key)
+    for keys in subsets.values():
+        originals = before_renaming([picture.name for key in keys for _, picture in pictures[key]])
+        remaining = iter(originals)
+        for key in keys:
+            renamed = [(at, picture.renamed(next(remaining))) for at, picture in pictures[key]]
+            # Only a name from another task can clash.
+            own = {picture.name for _, picture in renamed}
+            if not any(picture.original in own for _, picture in renamed):
+                pictures[key] = renamed
 
 
 def _picture(image: Element) -> tuple[int, Picture]:
@@ -162,7 +198,7 @@ def _clips_of_pictures(listed: list[tuple[int, Picture]], task: _Task | None) ->
         if outside := [number for _, number in places if number not in task.frames]:
             raise ValueError(f"it has frame {outside[0]}, which its task does not have")
     else:
-        places = list(place_images([picture.name for _, picture in listed]))
+        places = list(place_images([picture.original or picture.name for _, picture in listed]))
     return clips_of([picture for _, picture in listed], places, base)
 
 

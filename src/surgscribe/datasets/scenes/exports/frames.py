@@ -1,7 +1,6 @@
 """Choose the frames of a clip that become scenes, and say what is in each."""
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,11 +15,6 @@ LONGEST_EMPTY = 30.0
 """Seconds. A longer stretch without a box was more likely skipped than seen to be empty."""
 
 Frames = NDArray[np.int64]
-
-
-class Content(NamedTuple):
-    instruments: tuple[Instrument, ...]
-    phase: str | None
 
 
 def labelled_frames(clip: Clip, frames: Frames, times: Seconds) -> NDArray[np.bool_]:
@@ -58,8 +52,8 @@ def first_of_each_second(times: Seconds) -> NDArray[np.intp]:
 
 def contents(
     clip: Clip, frames: Frames, changes: Mapping[int, str | None], source: object
-) -> Iterator[Content]:
-    """`changes` are the whole video's `phase_changes`."""
+) -> Iterator[tuple[tuple[Instrument, ...], str | None]]:
+    """Each frame's instruments and phase. `changes` are the whole video's `phase_changes`."""
     objects = [span for span in clip.spans if span.is_object]
     tools: list[list[Instrument]] = [[] for _ in frames]
     firsts, stops = _places(objects, frames)
@@ -75,7 +69,7 @@ def contents(
                 )
     phases = [None, *changes.values()]
     for found, at in zip(tools, np.searchsorted(list(changes), frames, "right"), strict=True):
-        yield Content(tuple(found), phases[at])
+        yield tuple(found), phases[at]
 
 
 def _places(spans: list[Span], frames: Frames) -> NDArray[np.intp]:

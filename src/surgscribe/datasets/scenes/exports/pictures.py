@@ -5,18 +5,22 @@ Names in an export are only ever looked up among the folder's own files, and nev
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.names import composed, plain
+from surgscribe.core.scene import Scene
 from surgscribe.datasets.files import files_below
 from surgscribe.datasets.image_names import MISCOUNT, PLAIN_FOLDERS, as_path, usual_step
 from surgscribe.datasets.scenes.exports.clips import Clip
 from surgscribe.datasets.scenes.exports.files import Export
-from surgscribe.video.decoding import Video
+from surgscribe.datasets.scenes.exports.sizes import Stored, stored_picture, turn_for
+from surgscribe.datasets.shapes import Size
+from surgscribe.video.footage import open_footage
 from surgscribe.video.images import IMAGE_SUFFIXES
-from surgscribe.video.sources import VIDEO_SUFFIXES, recorded_rate
+from surgscribe.video.sources import VIDEO_SUFFIXES, VideoFile, group_videos, recorded_rate
 from surgscribe.video.windows import Seconds
 
 ASSUMED_RATE = 25.0
@@ -30,6 +34,11 @@ class Footage(NamedTuple):
     """The video's frame times, where the clip counts its frames."""
     rate: float | None
     uses_images: bool
+    image: Path | None = None
+    """That of the clip's last frame."""
+    video_start: float = 0.0
+    first_frame: int = 0
+    """Where the clip's video begins, in an operation that was recorded in several files."""
 
 
 class Pictures:
@@ -41,16 +50,40 @@ class Pictures:
         self._videos: list[Path] = []
         self._images: dict[str, list[Path]] = defaultdict(list)
         self._starts: dict[Path, Seconds] = {}
+        self._stored: dict[Path, Stored | None] = {}
         for file in files_below(root, _DEPTH):
             if file.suffix.lower() in VIDEO_SUFFIXES:
                 self._videos.append(file)
             elif file.suffix.lower() in IMAGE_SUFFIXES:
                 self._images[plain(file.stem)].append(file)
+        self._recordings = {
+            path: whole for whole in group_videos(self._videos) for path in whole.paths
+        }
 
     def image(self, export: Export, clip: Clip, frame: int) -> Path | None:
-        name = as_path(clip.picture(frame).name)
+        picture = clip.picture(frame)
         if export.is_loose:
-            return file if (file := export.path / clip.picture(frame).name).is_file() else None
+            return file if (file := export.path / picture.name).is_file() else None
+        found = self._image(export, clip, as_path(picture.name))
+        if picture.original and not found:
+            # The first task's image has that name too, so only its folder can tell.
+            found = self._image(export, clip, as_path(picture.original))
+            return found if found and plain(clip.task) in map(plain, found.parts) else None
+        return found
+
+    def fitted(self, scene: Scene, size: Size | None, export: Export) -> Scene:
+        """With the boxes that were drawn on a picture of `size` put on the scene's own."""
+        if not (size and (file := scene.image or scene.video)):
+            return scene
+        if file not in self._stored:
+            self._stored[file] = stored_picture(file)
+        if not (stored := self._stored[file]) or not any(tool.box for tool in scene.instruments):
+            return scene
+        turn = turn_for(size, file, stored, export.path)
+        tools = (replace(tool, box=tool.box and turn(tool.box)) for tool in scene.instruments)
+        return replace(scene, instruments=tuple(tools))
+
+    def _image(self, export: Export, clip: Clip, name: PurePosixPath) -> Path | None:
         stem = name.stem if name.suffix.lower() in IMAGE_SUFFIXES else name.name
         folder = plain(name.parent.name)
         hints = {plain(h) for h in (clip.name, clip.task, clip.split, export.name, export.split)}
@@ -83,7 +116,13 @@ class Pictures:
                     f"{export.path} goes up to frame {clip.frames[-1]}, but {video} has "
                     f"{len(starts)} frames. Put the very video that was labelled beside it."
                 )
-            return Footage(self._sequence(video), video, starts, None, not clip.counts_frames)
+            whole = self._recordings[video]
+            earlier = whole.paths[: whole.paths.index(video)]
+            return Footage(
+                *(self._sequence(whole), video, starts, None, not clip.counts_frames),
+                video_start=open_footage(whole).part_starts[len(earlier)] if earlier else 0.0,
+                first_frame=sum(len(self._frame_times(part)) for part in earlier),
+            )
         if video and image is None:
             raise SurgscribeError(
                 f"{export.path} numbers the images of {name} up to {clip.frames[-1]}, and {video} "
@@ -96,8 +135,8 @@ class Pictures:
             )
         rate = clip.rate or (recorded_rate(image.parent) if image else None)
         if clip.counts_frames:
-            return Footage(name, None, None, rate or ASSUMED_RATE, image is not None)
-        return Footage(name, None, None, rate, uses_images=True)
+            return Footage(name, None, None, rate or ASSUMED_RATE, image is not None, image)
+        return Footage(name, None, None, rate, True, image)
 
     def _video(self, export: Export, clip: Clip, required: bool) -> Path | None:
         own = self._own(self._videos, export)
@@ -110,7 +149,11 @@ class Pictures:
             ]:
                 return _best(
                     named,
-                    lambda v: (v.is_relative_to(export.home), plain(v.name) == plain(stated)),
+                    lambda v: (
+                        v.is_relative_to(export.home),
+                        plain(clip.task) in map(plain, v.parent.parts),
+                        plain(v.name) == plain(stated),
+                    ),
                     f"the video of {export.path}",
                 )
         near = [video for video in own if video.is_relative_to(export.home)] or own
@@ -144,13 +187,15 @@ class Pictures:
 
     def _frame_times(self, video: Path) -> Seconds:
         if video not in self._starts:
-            self._starts[video] = Video(video).frame_times.starts
+            self._starts[video] = open_footage(VideoFile(video)).times.starts
         return self._starts[video]
 
-    def _sequence(self, video: Path) -> str:
-        is_unique = Counter(plain(other.stem) for other in self._videos)[plain(video.stem)] == 1
-        name = video.stem if is_unique else video.relative_to(self.root).with_suffix("").as_posix()
-        return composed(name)
+    def _sequence(self, whole: VideoFile) -> str:
+        names = Counter(plain(other.name) for other in set(self._recordings.values()))
+        folder = whole.path.parent.relative_to(self.root)
+        return composed(
+            whole.name if names[plain(whole.name)] == 1 else (folder / whole.name).as_posix()
+        )
 
 
 def _best(files: list[Path], fit: Callable[[Path], tuple[int, ...]], wanted: str) -> Path | None:

@@ -1,0 +1,145 @@
+"""One recording's scenes. It may have been exported in parts, as jobs, splits or files."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.scene import Labelled, Scene
+from surgscribe.datasets.image_names import MISCOUNT, usual_step
+from surgscribe.datasets.scenes.exports.clips import Clip
+from surgscribe.datasets.scenes.exports.files import Export
+from surgscribe.datasets.scenes.exports.frames import (
+    contents,
+    first_of_each_second,
+    frames_with_a_phase,
+    labelled_frames,
+    phase_changes,
+)
+from surgscribe.datasets.scenes.exports.pictures import ASSUMED_RATE, Footage, Pictures
+
+_USUAL_RATES = (1, 2, 5, 10, 15, 20, 24, 25, 30000 / 1001, 30, 50)
+
+Found = dict[int, tuple[Export, Scene]]
+"""By the recording's frame number."""
+
+
+class Part(NamedTuple):
+    export: Export
+    clip: Clip
+    footage: Footage
+    labelled: Labelled
+
+
+def scenes_of(
+    name: str, parts: list[Part], pictures: Pictures, problems: list[str]
+) -> list[tuple[Export, Scene]]:
+    best = max((part.footage for part in parts), key=lambda footage: footage.video is not None)
+    is_timed = best.starts is not None or best.rate is not None
+    if not is_timed:
+        best = best._replace(
+            rate=_rate_of_numbers(sorted({n for p in parts for n in p.clip.frames}))
+        )
+    elif best.starts is None and any(p.clip.counts_frames and not p.clip.rate for p in parts):
+        problems.append(
+            f"{name}: its video is not here, so {ASSUMED_RATE:g} frames count as a second"
+        )
+    for video in dict.fromkeys(part.footage.video for part in parts):
+        own = [part for part in parts if part.footage.video == video]
+        if any(part.clip.counts_frames and not part.clip.frames[0] for part in own):
+            problems += _check_length(max(own, key=lambda part: part.clip.frames[-1]))
+    phases = phase_changes(
+        [span.moved(part.footage.first_frame) for part in parts for span in part.clip.spans]
+    )
+    scenes: Found = {}
+    unseen = 0
+    for export, clip, own_footage, labelled in sorted(
+        parts, key=lambda part: not part.labelled.instruments
+    ):
+        footage, first = own_footage if own_footage.video else best, own_footage.first_frame
+        frames = np.asarray(clip.frames, dtype=np.int64)
+        if footage.starts is None:
+            times = (frames + first) / (footage.rate or 1)
+        else:
+            frames = frames[frames < len(footage.starts)]
+            times = footage.starts[frames] + footage.video_start
+        changes = {frame - first: phase for frame, phase in phases.items()}
+        if labelled.instruments:
+            seen = labelled_frames(clip, frames, times)
+            unseen += len(seen) - int(seen.sum())
+        else:
+            seen = frames_with_a_phase(clip, frames, changes)
+        chosen = np.flatnonzero(seen)
+        if is_timed:
+            chosen = chosen[first_of_each_second(times[chosen])]
+        found = {}
+        held = contents(clip, frames[chosen], changes, export.path)
+        for at, (tools, phase) in zip(chosen, held, strict=True):
+            frame = int(frames[at])
+            scene = Scene(f"{name}/{first + frame:06d}", name, float(times[at]), tools, phase=phase)
+            image = pictures.image(export, clip, frame) if own_footage.uses_images else None
+            if not image:
+                scene = replace(scene, video=footage.video, video_start=footage.video_start)
+            scene = replace(scene, image=image, labelled=labelled)
+            found[first + frame] = pictures.fitted(scene, clip.picture(frame).size, export)
+        if labelled.instruments:
+            _require_agreement(export, found, scenes)
+        scenes = {frame: (export, scene) for frame, scene in found.items()} | scenes
+    if unseen:
+        problems.append(f"{name}: {unseen} frames without a box count as never labelled")
+    if copies := sum(part.clip.copies for part in parts):
+        problems.append(f"{name}: {copies} images are left out as further copies of a frame")
+    ordered = sorted(
+        scenes.values(), key=lambda pair: (not pair[1].labelled.instruments, pair[1].time)
+    )
+    if not is_timed:
+        return ordered
+    return [ordered[at] for at in first_of_each_second(np.array([s.time for _, s in ordered]))]
+
+
+def _rate_of_numbers(frames: list[int]) -> float:
+    """How many of the images' numbers make a second, where nothing else says."""
+    # Sparse images of a video that was saved once a second lie a multiple of its rate apart.
+    common = math.gcd(*(frame - frames[0] for frame in frames))
+    step = common if common >= 24 else usual_step(frames)
+    return step if step <= 60 or step == 1000 else ASSUMED_RATE
+
+
+def _check_length(last: Part) -> Iterator[str]:
+    """A task may stop before its video does, or be of a copy with fewer frames a second."""
+    frames, video, starts = last.clip.frames, last.footage.video, last.footage.starts
+    count, leeway = frames[-1] + 1, MISCOUNT + usual_step(frames)
+    if starts is None or count + leeway >= len(starts) or not starts[-1]:
+        return
+    seconds = starts[-1] * len(starts) / (len(starts) - 1)
+    for rate in _USUAL_RATES:
+        if abs(rate * seconds - count) < leeway:
+            raise SurgscribeError(
+                f"{last.export.path} has {count} frames, which {video} would at {rate:.4g} a "
+                f"second, but it has {len(starts)}. Put the very video that was labelled beside "
+                "it. If only its start was labelled, cut the rest off."
+            )
+    yield f"{last.footage.sequence}: the export ends after {count} of its {len(starts)} frames"
+
+
+def _require_agreement(export: Export, found: dict[int, Scene], earlier: Found) -> None:
+    """Jobs overlap by a few frames. More than that is a second export, which must be the same."""
+
+    def gist(scene: Scene) -> list[str]:
+        return sorted(
+            f"{tool.name} {tool.action} {tool.target} {np.round(tool.box or (), 2)}"
+            for tool in scene.instruments
+        )
+
+    shared = sorted(found.keys() & earlier.keys())
+    if len(shared) > max(1, min(len(found), len(earlier)) / 2):
+        for frame in shared:
+            other, scene = earlier[frame]
+            if gist(scene) != gist(found[frame]):
+                raise SurgscribeError(
+                    f"{other.path} and {export.path} both label {scene.id}, and they differ. Keep "
+                    "the newer one or, if they are of two videos, give those different names."
+                )
