@@ -30,6 +30,8 @@ def found(inputs):
         ("smith", "smith/part1.mp4|smith/part2.mp4"),
         ("20240301_101500", "20240301_101500_000.mp4|20240301_101500_001.mp4"),
         ("case2", "case2/video_001.mp4|case2/video_002.mp4"),
+        ("hernia3", "hernia3_001.mp4|hernia3_002.mp4"),
+        ("4711203", "4711203/M2U00001.MPG|4711203/M2U00002.MPG"),
         ("GH010123", "GH010123.MP4|GH020123.MP4"),
         ("GOPR0123", "GOPR0123.MP4|GP010123.MP4"),
         ("monday", "monday/AVCHD/BDMV/STREAM/00000.MTS|monday/AVCHD/BDMV/STREAM/00001.MTS"),
@@ -49,7 +51,9 @@ def test_parts_are_joined_in_order_from_their_folder_or_as_files(tmp_path, caplo
         "case1 case2", "case_01 case_02", "video01 video02", "VID01 VID02", "01 02", "pt1 pt2",
         "synthetic_1 synthetic_2", "op_001 op_002", "patient_001 patient_002",
         "VID25_324 VID25_471", "video_001 video_002", "cholec80_01 cholec80_02",
-        "2024_001 2024_002", "site1_case_001 site1_case_002", "GH010123 GH010124",
+        "2024_001 2024_002",
+        "site2_001 site2_002", "hernia_001 hernia_002",
+        "site1_case_001 site1_case_002", "GH010123 GH010124",
         "counterpart1 counterpart2", "case1_cam1 case1_cam2", "case1_clip_1 case1_clip_2",
         "a/x_part1 b/x_part2", "20240301_video01 20240301_video02",
     ],
@@ -80,10 +84,10 @@ def test_a_part_that_is_given_alone_keeps_its_own_name(tmp_path):
         ("case1 case2", "case1/video_001.mp4|case2/video_001.mp4"),
         ("smith", "smith/video_001.mp4"),
         ("case3", "case3/video/capture.avi"),
-        ("a b", "a/video.mp4|b/video.mp4"),
         ("case1 case2", "case1/laparoscope.mp4|case2/laparoscope.mp4"),
         ("case7 case7", "Smith_1961/case7.mp4|Jones_1950/case7.mp4"),
         ("hernia", "case1/hernia.mp4"),
+        ("2024-03-01_10-00-01", "case1/2024-03-01_10-00-01.mp4"),
         ("video01", "Smith_1961/video01.mp4"),
         ("video_001", "Downloads/video_001.mp4"),
     ],
@@ -92,3 +96,8 @@ def test_a_folder_names_only_a_file_without_a_name_of_its_own(tmp_path, monkeypa
     for name, path in zip(names.split(), touch(tmp_path, files), strict=True):
         monkeypatch.chdir(path.parent)
         assert [video.name for video in group_videos([Path(path.name)])] == [name]
+
+
+def test_files_called_video_take_their_folders_names_only_if_they_clash(tmp_path):
+    paths = touch(tmp_path, "a/video.mp4|b/video.mp4")
+    assert (list(found(paths)), list(found(paths[:1]))) == (["a", "b"], ["video"])

@@ -9,7 +9,9 @@ from surgscribe.cli.options import AsJson, Force
 
 
 def run(
-    video: Annotated[Path, typer.Argument(help="A video file.")],
+    video: Annotated[
+        list[Path], typer.Argument(help="A video file, or one operation's parts or folder.")
+    ],
     out: Annotated[Path, typer.Option(help="The folder to write.")],
     fps: Annotated[float, typer.Option(help="Images for each second of video.")] = 1.0,
     image_format: Annotated[str, typer.Option("--format", help="jpg, or png (lossless).")] = "jpg",

@@ -2,13 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from pathlib import PurePosixPath
 from statistics import median_low
 from typing import NamedTuple, TypeVar
 
 from surgscribe.core.names import composed, natural_order
+from surgscribe.video.frame_names import CLOCK_RATE, clock_times, name_pieces, stamps_of
 from surgscribe.video.sources import VIDEO_SUFFIXES
 
 SPLIT_NAMES = {
@@ -56,31 +57,32 @@ def original_stems(names: Sequence[str]) -> list[str]:
 
 
 def place_images(names: Sequence[str]) -> list[Place]:
-    """The frame is the last number that varies among like names, and the rest is the video.
+    """The frame is the clock time or number that `stamps_of` finds, and the rest is the video.
 
     Names without a number count in order.
     """
-    alike: dict[tuple[str, ...], dict[int, list[str]]] = defaultdict(dict)
+    alike: dict[tuple[str, ...], dict[int, str]] = defaultdict(dict)
     for at, (name, stem) in enumerate(zip(names, original_stems(names), strict=True)):
-        pieces = re.split(r"(?<![0-9])([0-9]{1,15})(?![0-9])", stem)
-        alike[_folder(name), *pieces[::2] * (len(pieces) > 1)][at] = pieces
+        pieces = name_pieces(stem)
+        alike[_folder(name), *pieces[::2] * (len(pieces) > 1)][at] = stem
     places: dict[int, Place] = {}
     for (folder, *shape), members in alike.items():
         if not shape:
-            stems = sorted({pieces[0] for pieces in members.values()}, key=natural_order)
+            stems = sorted(set(members.values()), key=natural_order)
             numbers = {stem: number for number, stem in enumerate(stems)}
-            places |= {at: Place(folder, numbers[pieces[0]]) for at, pieces in members.items()}
+            places |= {at: Place(folder, numbers[stem]) for at, stem in members.items()}
             continue
-        columns = range(1, 2 * len(shape) - 1, 2)
-        varying = [c for c in columns if len({pieces[c] for pieces in members.values()}) > 1]
-        column = (varying or columns)[-1]
-        for at, pieces in members.items():
-            before = _NOT_A_NAME.sub("", "".join(pieces[:column]), count=1)
+        for at, stamp in zip(members, stamps_of(list(members.values())), strict=True):
+            before = _NOT_A_NAME.sub("", stamp.before, count=1)
             video = folder if before.casefold() == folder.rpartition("/")[2].casefold() else None
-            places[at] = Place(
-                video or "/".join(filter(None, (folder, before))), int(pieces[column])
-            )
+            places[at] = Place(video or "/".join(filter(None, (folder, before))), stamp.number)
     return [places[at] for at in range(len(names))]
+
+
+def clock_rate(names: Mapping[int, str]) -> int | None:
+    """Frames a second, where the names of these frames are clock times, which number them."""
+    stamps = clock_times(original_stems(list(names.values())))
+    return CLOCK_RATE if stamps and [stamp.number for stamp in stamps] == list(names) else None
 
 
 def usual_step(places: Sequence[_Number]) -> _Number:

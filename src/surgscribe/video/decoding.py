@@ -10,14 +10,16 @@ import numpy as np
 from PIL import Image
 
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.video.packets import index_packets, open_stream
+from surgscribe.video.containers import open_stream
+from surgscribe.video.packets import PacketIndex, index_packets
 from surgscribe.video.pictures import Painter
 from surgscribe.video.skipping import decode_all, decode_needed
 from surgscribe.video.sources import damage_warning, warn_of_damage
-from surgscribe.video.windows import FrameTimes, Numbers, Seconds, sample_times
+from surgscribe.video.windows import Concatenation, FrameTimes, Numbers, Seconds, sample_times
 
 _STAND_IN = 0.5
 """Seconds for which the frame before stands in for one that does not decode."""
+_Frames = Iterator[tuple[int, Image.Image]]
 
 
 class Frame(NamedTuple):
@@ -31,16 +33,19 @@ class Video:
 
     def __init__(self, path: Path, *, warn: bool = True) -> None:
         self.path = path
-        self._index = index = index_packets(path)
-        self.duration = index.end
+        self._indexes = indexes = index_packets(path)
+        self._whole = Concatenation([(index.starts, index.end) for index in indexes])
+        self.duration = self._whole.end
         """Seconds of video that the file really holds."""
-        self.frame_times = FrameTimes(str(path), index.starts, index.end)
-        self.problem = index.problem
+        self.frame_times = FrameTimes(str(path), self._whole.starts, self.duration)
+        self.is_regrouped = len(indexes) > 1 or indexes[0].has_fields
+        """Whether its frames are other than the packets that FFmpeg lists for one stream."""
+        self.problem = problem = next((index.problem for index in indexes if index.problem), None)
         """What was amiss on opening it, in words that follow the file's name."""
-        self.warning = index.problem and damage_warning(path, index.problem)
+        self.warning = problem and damage_warning(path, problem)
         """Says how far the file was read, if it is cut off or has proved damaged."""
-        if index.problem and warn:
-            self._warn(index.problem)
+        if problem and warn:
+            self._warn(problem)
 
     def sample_times(self, fps: float = 1.0) -> Seconds:
         return sample_times(self.duration, fps)
@@ -64,12 +69,19 @@ class Video:
 
     def read(self, numbers: Sequence[int] | Numbers) -> Iterator[tuple[int, Image.Image]]:
         """Frames by their rising numbers. Those that are too damaged to decode are left out."""
-        wanted = np.asarray(numbers, dtype=np.intp)
+        for piece, first, wanted in self._whole.split(np.asarray(numbers, dtype=np.intp)):
+            frames = self._read_piece(self._indexes[piece], self._whole.begins[piece], wanted)
+            yield from ((first + number, image) for number, image in frames)
+
+    def _read_piece(self, index: PacketIndex, begin: float, wanted: Numbers) -> _Frames:
         done = 0
-        if self._index.ordered and len(wanted):
-            with open_stream(self.path) as (container, stream), suppress(av.FFmpegError):
+        if index.ordered:
+            with (
+                open_stream(self.path, index.piece) as (container, stream),
+                suppress(av.FFmpegError),
+            ):
                 painter = Painter(stream)
-                for number, frame in decode_needed(container, stream, self._index, wanted):
+                for number, frame in decode_needed(container, stream, index, wanted):
                     if number > wanted[done] or frame.is_corrupt:
                         break
                     if number == wanted[done]:
@@ -78,15 +90,15 @@ class Video:
                             break
         # Damage, or keyframes that are not true entry points, call for a decode without shortcuts.
         if done < len(wanted):
-            yield from self._read_in_full(wanted[done:])
+            yield from self._read_in_full(index, begin, wanted[done:])
 
-    def _read_in_full(self, wanted: Numbers) -> Iterator[tuple[int, Image.Image]]:
-        starts = self._index.starts
+    def _read_in_full(self, index: PacketIndex, begin: float, wanted: Numbers) -> _Frames:
+        starts = begin + index.starts
         lost: list[float] = []
         faults: list[int] = []
-        with open_stream(self.path) as (container, stream):
+        with open_stream(self.path, index.piece) as (container, stream):
             painter = Painter(stream)
-            decoded = decode_all(container, stream, self._index, faults.append)
+            decoded = decode_all(container, stream, index, faults.append)
             shown, coming = None, next(decoded, None)
             if coming is None:
                 raise SurgscribeError(f"No frame of {self.path} can be decoded. Copy it again.")

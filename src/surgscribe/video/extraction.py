@@ -1,18 +1,21 @@
 """Write a video's frames as images."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from surgscribe.core.errors import look_up
+import numpy as np
+from PIL import Image
+
+from surgscribe.core.errors import SurgscribeError, look_up, name_some
 from surgscribe.core.progress import progress_bar
 from surgscribe.core.writing import (
     check_folder,
     staged_folder,
 )
-from surgscribe.video.decoding import Frame, Video
-from surgscribe.video.pipeline import map_ahead
-from surgscribe.video.sources import MANIFEST, MANIFEST_FORMAT
+from surgscribe.video.footage import VideoFootage
+from surgscribe.video.sources import MANIFEST, MANIFEST_FORMAT, VideoFile, find_recordings
 
 _SAVE_OPTIONS = {"jpg": {"quality": 95}, "png": {"compress_level": 1}}
 
@@ -25,21 +28,43 @@ class Extraction:
 
 
 def extract_frames(
-    path: Path, out: Path, fps: float = 1.0, *, image_format: str = "jpg", force: bool = False
+    path: Path | Sequence[Path],
+    out: Path,
+    fps: float = 1.0,
+    *,
+    image_format: str = "jpg",
+    force: bool = False,
 ) -> Extraction:
-    """Write the frame at each time n/fps as `out/00000n.jpg`."""
+    """Write the frame at each time n/fps as `out/00000n.jpg`.
+
+    `path` is a video, or the parts of one operation, or their folder.
+    """
     options = look_up(_SAVE_OPTIONS, image_format, "image format")
     check_folder(out, force)
-    video = Video(path)
-    times = video.sample_times(fps)
-    digits = max(6, len(str(len(times) - 1)))
-    with staged_folder(out) as folder, progress_bar(path.name, len(times)) as advance:
+    recording = _one_video([path] if isinstance(path, Path) else path)
+    footage = VideoFootage(recording)
+    shown = footage.times.shown_at(footage.times.moments(fps))
+    digits = max(6, len(str(len(shown) - 1)))
+    with staged_folder(out) as folder, progress_bar(recording.name, len(shown)) as advance:
 
-        def save(frame: Frame) -> None:
-            name = f"{round(frame.time * fps):0{digits}}.{image_format}"
-            frame.image.copy().save(folder / name, None, **options)  # Samples may share an image.
-            advance(1)
+        def save(number: int, image: Image.Image) -> int:
+            samples = range(*np.searchsorted(shown, [number, number + 1]))
+            for sample in samples:
+                image.save(folder / f"{sample:0{digits}}.{image_format}", None, **options)
+                advance(1)
+            return len(samples)
 
-        count = sum(1 for _ in map_ahead(save, video.frames_at(times), 4))
+        count = sum(saved for _, saved in footage.map(save, shown))
         (folder / MANIFEST).write_text(json.dumps({"format": MANIFEST_FORMAT, "fps": fps}))
-    return Extraction(count, video.duration, video.warning)
+    return Extraction(count, footage.times.end or 0, footage.warning)
+
+
+def _one_video(paths: Sequence[Path]) -> VideoFile:
+    found = find_recordings(paths)
+    if len(found) == 1 and isinstance(found[0], VideoFile):
+        return found[0]
+    names = name_some([str(recording.source) for recording in found])
+    raise SurgscribeError(
+        f"Expected one video, or the parts of one operation, but got {names}. "
+        "Give one at a time, or name parts as NAME_part1, NAME_part2."
+    )

@@ -5,7 +5,6 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate
 from pathlib import Path
 from statistics import median_low
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, overload
@@ -16,6 +15,7 @@ from PIL import Image
 from surgscribe.core.cache import fingerprint
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.store import Store, digest_files
+from surgscribe.video.frame_names import clock_times
 from surgscribe.video.images import UnreadableImage, open_image
 from surgscribe.video.pipeline import map_ahead
 from surgscribe.video.sources import (
@@ -25,7 +25,14 @@ from surgscribe.video.sources import (
     recorded_rate,
     warn_of_damage,
 )
-from surgscribe.video.windows import ROUNDING, FrameTimes, Numbers, Seconds, longest_hold
+from surgscribe.video.windows import (
+    ROUNDING,
+    Concatenation,
+    FrameTimes,
+    Numbers,
+    Seconds,
+    longest_hold,
+)
 
 if TYPE_CHECKING:
     from surgscribe.video.decoding import Video
@@ -179,11 +186,9 @@ class VideoFootage(Footage):
     def __init__(self, recording: VideoFile) -> None:
         self.recording = recording
         self._parts = parts = list(map(_Part, recording.paths, self.digests))
-        *begins, end = accumulate((part.duration for part in parts), initial=0.0)
-        self.part_starts, self._end = tuple(begins), end
-        self._firsts = np.cumsum([0, *(len(part.starts) for part in parts)])
-        starts = [part.starts + begin for part, begin in zip(parts, begins, strict=True)]
-        self.times = FrameTimes(str(recording.source), np.concatenate(starts), end)
+        self._whole = whole = Concatenation([(part.starts, part.duration) for part in parts])
+        self.part_starts, self._end = tuple(whole.begins), whole.end
+        self.times = FrameTimes(str(recording.source), whole.starts, whole.end)
         problems = [
             f"of part {count} {part.problem}" if recording.more else part.problem
             for count, part in enumerate(parts, 1)
@@ -203,9 +208,12 @@ class VideoFootage(Footage):
         return fingerprint(self.digests)
 
     def keys(self, numbers: Sequence[int]) -> list[str]:
-        parts = np.searchsorted(self._firsts, numbers, side="right") - 1
-        places = zip(parts.tolist(), (numbers - self._firsts[parts]).tolist(), strict=True)
-        return [f"video:{self.digests[part]}:{number}" for part, number in places]
+        keys = {
+            first + number: f"{self._parts[part].key}:{number}"
+            for part, first, share in self._whole.split(np.unique(np.array(numbers, np.intp)))
+            for number in share.tolist()
+        }
+        return [keys[number] for number in numbers]
 
     def sample(self, fps: float) -> Samples:
         frames = self.times
@@ -229,12 +237,10 @@ class VideoFootage(Footage):
         skip_unreadable: bool = False,
     ) -> Iterator[tuple[int, R]]:
         wanted = np.unique(np.fromiter(numbers, np.intp))
-        shares = np.split(wanted, np.searchsorted(wanted, self._firsts[1:-1]))
         frames = (
             (first + number, image)
-            for part, first, share in zip(self._parts, self._firsts.tolist(), shares, strict=False)
-            if len(share)
-            for number, image in part.video().read(share - first)
+            for part, first, share in self._whole.split(wanted)
+            for number, image in self._parts[part].video().read(share)
         )
         return map_ahead(lambda frame: (frame[0], prepare(*frame)), frames, ahead)
 
@@ -245,8 +251,10 @@ class _Part:
     def __init__(self, path: Path, digest: str) -> None:
         self._path = path
         self._video: Video | None = None
-        header, _, starts = Store("listings").remember(digest, self._listing).partition(b"\n")
-        self.duration, self.problem = json.loads(header)
+        header, _, starts = Store("frame-times").remember(digest, self._listing).partition(b"\n")
+        self.duration, self.problem, is_regrouped = json.loads(header)
+        # A cache may still hold such a file's frames under the numbers of its packets.
+        self.key = f"video:{digest}" + ":regrouped" * is_regrouped
         self.starts = np.frombuffer(starts, "<f8")
         if self.problem:
             warn_of_damage(path, self.problem)
@@ -263,7 +271,7 @@ class _Part:
 
     def _listing(self) -> bytes:
         video = self.video()
-        header = json.dumps([video.duration, video.problem]).encode()
+        header = json.dumps([video.duration, video.problem, video.is_regrouped]).encode()
         return header + b"\n" + video.frame_times.starts.astype("<f8").tobytes()
 
 
@@ -274,6 +282,8 @@ def open_footage(recording: Recording) -> Footage:
 def unclear_rate(recording: Recording) -> SurgscribeError | None:
     """Images numbered 0, 25, 50 are more often a second apart than 25, but may be either."""
     if isinstance(recording, VideoFile) or len(recording.times) < 3:
+        return None
+    if clock_times([path.stem for path in recording.paths]):
         return None
     step = math.gcd(*np.diff(recording.times).round().astype(int).tolist())
     if step <= _LONGEST_STEP or recorded_rate(recording.source):

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from itertools import pairwise
@@ -23,7 +23,13 @@ _COUNTS_OTHERS = re.compile(
     re.IGNORECASE,
 )
 """After such a word, a number does not count parts."""
-_RECORD_NUMBER = re.compile(r"\d{5}|\d{4}([_.-])\d\d\1\d\d")
+_RECORD_NUMBER = re.compile(r"\d{6}|[1-9]\d{4}|\d{4}([_.-])\d\d\1\d\d")
+_NUMBERED_NAME = re.compile(
+    r"(?!.*(cholec|m2cai|endovis|rarp|site|cent(re|er)|hospital|surgeon|room|day|batch|set|fold))"
+    r".*[a-z][ _-]?(\d{1,3}|19\d\d)",
+    re.IGNORECASE,
+)
+"""`hernia3` or `Smith_1961`, but not the name of a collection."""
 _GENERIC = re.compile(
     r"((video|vid|movie|mov|mvi|m2u|clip|capture|recording|record|rec|output|untitled|file|title"
     r"|img|im|endoscope|camera|cam|channel|ch|vts|stream|left|v)|[\d _.()-])*",
@@ -66,14 +72,14 @@ class Operation(NamedTuple):
     paths: list[Path]
 
 
-def operations_in(files: Sequence[Path]) -> list[Operation]:
-    """`files` are all the videos of one folder, by their absolute paths."""
+def operations_in(files: Sequence[Path], repeated: Container[str]) -> list[Operation]:
+    """`files` are all of a folder's videos, in full. Other inputs have the `repeated` names too."""
     files = sorted(files, key=lambda path: natural_order(path.name))
     joined = [found for found in _by_number(files) if len(found.paths) > 1]
     taken = {path for found in joined for path in found.paths}
     joined += _by_clock([path for path in files if path not in taken])
     is_alone = len(joined) == 1
-    return [Operation(_case_name(*found, is_alone), found.paths) for found in joined]
+    return [Operation(_case_name(*found, is_alone, repeated), found.paths) for found in joined]
 
 
 def _by_number(files: Sequence[Path]) -> Iterator[Operation]:
@@ -102,8 +108,15 @@ def _part_number(path: Path) -> tuple[str, str, int] | None:
     if not (match := _COUNTER.fullmatch(path.stem)) or _COUNTS_OTHERS.search(match["name"]):
         return None
     name, digits = match["name"], match["number"]
-    is_in_a_case = _GENERIC.fullmatch(name) and _CASE.match(_case_folder(path))
-    if _CASE.search(name) or is_in_a_case or (_RECORD_NUMBER.search(name) and len(digits) > 2):
+    is_recorders = len(digits) > 2  # People count 1, 2 or 01, 02.
+    if _GENERIC.fullmatch(name) and not _RECORD_NUMBER.search(name):
+        folder = _case_folder(path)
+        is_one_case = _CASE.match(folder) or (is_recorders and _RECORD_NUMBER.search(folder))
+    else:
+        is_one_case = is_recorders and (
+            _RECORD_NUMBER.search(name) or _NUMBERED_NAME.fullmatch(name)
+        )
+    if is_one_case or _CASE.search(name):
         return "counter", name, int(digits)
     return None
 
@@ -113,7 +126,9 @@ def _by_clock(files: Sequence[Path]) -> list[Operation]:
     found: list[Operation] = []
     latest: dict[str, tuple[Operation, datetime]] = {}
     for path in files:
-        operation, began = Operation(path.stem, [path]), _began(path)
+        # The last number of a DICOM file's UID is no suffix.
+        name = path.name if re.fullmatch(r"[\d.]{12,}", path.name) else path.stem
+        operation, began = Operation(name, [path]), _began(path)
         shape = _DATE_AND_TIME.sub("", path.name)
         if began and shape in latest:
             before, then = latest[shape]
@@ -135,20 +150,21 @@ def _began(path: Path) -> datetime | None:
 
 
 def _lasts(path: Path, seconds: float) -> bool:
-    from surgscribe.video.packets import stated_duration
+    from surgscribe.video.containers import declared_duration, open_stream
 
     try:
-        return _PAUSE[0] <= seconds - stated_duration(path) <= _PAUSE[1]
+        with open_stream(path) as opened:
+            return _PAUSE[0] <= seconds - declared_duration(*opened) <= _PAUSE[1]
     except SurgscribeError:  # Reading it will say what is wrong.
         return False
 
 
-def _case_name(name: str, paths: Sequence[Path], is_alone: bool) -> str:
+def _case_name(name: str, paths: Sequence[Path], is_alone: bool, repeated: Container[str]) -> str:
     """A folder may name the patient, so it is used only where the file's name says nothing."""
     first, folder = paths[0], _case_folder(paths[0])
     is_case = bool(_CASE.match(folder))
-    has_twin = is_alone and bool(folder) and _has_twin(first)
-    is_generic = _GENERIC.fullmatch(name) and not re.search(r"\d{6}", name.lstrip("0"))
+    has_twin = is_alone and (first.name in repeated or (is_case and _has_twin(first)))
+    is_generic = _GENERIC.fullmatch(name) and not _RECORD_NUMBER.search(name.lstrip("0"))
     if not folder or not (is_generic or (is_case and has_twin and not _CASE.search(name))):
         return name or first.stem
     # `video01` is one of a data set's videos, and `video_001` the first that a recorder wrote.

@@ -22,13 +22,17 @@ class Painter:
     """Applies a stream's colour matrix, pixel shape and rotation."""
 
     def __init__(self, stream: VideoStream) -> None:
-        aspect = float(stream.sample_aspect_ratio or 1)
-        self._aspect = aspect if 1 / 4 <= aspect <= 4 else 1.0
+        self._decoder = stream.codec_context
+        self._aspects = {(stream.width, stream.height): stream.sample_aspect_ratio}
         self._reformatter = VideoReformatter()  # Kept, as setting one up is slow.
         self._signs: tuple[int, ...] | None = None
 
     def paint(self, frame: av.VideoFrame) -> Image.Image:
-        width = round(frame.width * self._aspect)
+        # A stream may change its size midway, and the shape of its pixels with it.
+        stated = self._aspects.setdefault(
+            (frame.width, frame.height), self._decoder.sample_aspect_ratio
+        )
+        width = round(frame.width * (stated if stated and 1 / 4 <= stated <= 4 else 1))
         plane = self._reformatter.reformat(frame, width, frame.height, "rgb24").planes[0]
         size = (plane.width, plane.height)
         image = Image.frombytes("RGB", size, memoryview(plane), "raw", "RGB", plane.line_size)

@@ -11,7 +11,9 @@ from av.video.frame import PictureType
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
-from surgscribe.video.packets import PacketIndex, read_packets
+from surgscribe.video.containers import read_packets
+from surgscribe.video.fields import as_read
+from surgscribe.video.packets import PacketIndex
 from surgscribe.video.windows import Numbers
 
 Decoded = Iterator[tuple[int, av.VideoFrame]]
@@ -116,5 +118,5 @@ def _seek(
     packets = read_packets(container, stream)
     if (packet := next(packets, None)) is None:
         return None
-    places = earlier["packet"][earlier["offset"] == packet.pos]
+    places = earlier["packet"][earlier["offset"] == as_read(packet).pos]
     return (chain([packet], packets), int(places[0])) if len(places) == 1 else None

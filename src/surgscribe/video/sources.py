@@ -3,8 +3,8 @@
 import logging
 import math
 import os
-import re
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -14,6 +14,8 @@ from typing import Self
 from surgscribe.core.errors import SurgscribeError, cannot_read, name_some
 from surgscribe.core.names import natural_order
 from surgscribe.core.reading import is_stray, read_json, without_copies
+from surgscribe.video.dicom import holds_video
+from surgscribe.video.frame_names import CLOCK_RATE, clock_times, name_pieces, stamps_of
 from surgscribe.video.images import IMAGE_SUFFIXES
 from surgscribe.video.parts import operations_in
 
@@ -22,7 +24,16 @@ logger = logging.getLogger(__name__)
 VIDEO_SUFFIXES = frozenset(
     {".264", ".asf", ".avi", ".dv", ".flv", ".h264", ".h265", ".hevc", ".m2ts", ".m4v", ".mkv"}
     | {".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv"}
+    | {".3gp", ".dcm", ".m2t", ".m2v"}
 )
+_SIDECARS = frozenset(
+    {".csv", ".tsv", ".txt", ".md", ".json", ".jsonl", ".xml", ".yaml", ".yml", ".toml", ".html"}
+    | {".xls", ".xlsx", ".ods", ".boris", ".srt", ".vtt", ".npy", ".npz", ".sqlite", ".db", ".ini"}
+    | {".thm", ".lrv", ".ifo", ".bup", ".cpi", ".mpl", ".bdm", ".log", "dicomdir", "license"}
+)
+"""Labels, notes and recorders' own indexes, by suffix or whole name. Nobody expects them read."""
+_TIME_OF_DAY = 6 * 3600
+"""Seconds. Images whose clock starts later tell the time of day, and not the time in a video."""
 MANIFEST = "frames.json"
 """Marks a folder of extracted frames, and holds their rate."""
 MANIFEST_FORMAT = 1
@@ -88,7 +99,7 @@ class ImageSequence:
 
     @classmethod
     def from_folder(cls, folder: Path, fps: float | None = None, name: str = "") -> Self:
-        """Time each image by the frame number in its name, divided by `fps`.
+        """Time each image by the clock time in its name, or its frame number divided by `fps`.
 
         The default is the rate at which `frames` wrote the folder, or else 1.
         """
@@ -96,8 +107,7 @@ class ImageSequence:
         paths = without_copies([path for path in _entries(folder) if _is_image(path)])
         if not paths:
             raise SurgscribeError(f"{folder} holds no images. Give the folder with the frames.")
-        timed = ((number / fps, path) for number, path in _frame_numbers(folder, paths))
-        return cls.from_times(name or _folder_name(folder), timed)
+        return cls.from_times(name or _folder_name(folder), _timed(folder, paths, fps))
 
 
 Recording = VideoFile | ImageSequence
@@ -116,11 +126,11 @@ def search_recordings(
 ) -> tuple[list[Recording], list[SurgscribeError]]:
     """As `find_recordings`, but going on past each unusable path, whose error is returned too."""
     found: list[Path | ImageSequence | SurgscribeError] = []
-    visited: set[Path] = set()
+    visited: dict[Path, bool] = {}
     for path in inputs:
         if path.is_dir():
-            below = list(_recordings_below(path, fps, visited))
-            if not below and not any(_recordings_below(path, fps, set())):
+            below = _recordings_below(path, fps, visited)
+            if not visited[path.resolve()]:
                 below = [SurgscribeError(f"{path} holds no videos or images. Check the path.")]
             found += below
         elif not path.is_file():
@@ -150,11 +160,12 @@ def group_videos(paths: Iterable[Path]) -> list[VideoFile]:
     for path in paths:
         given.setdefault(whole := _in_full(path), path)
         by_folder.setdefault(whole.parent, set()).add(whole)
+    repeated = {name for name, count in Counter(path.name for path in given).items() if count > 1}
     videos: dict[Path, VideoFile] = {}
     for folder, files in by_folder.items():
         with suppress(SurgscribeError):  # A file may be readable where its folder is not.
             files |= set(filter(is_video, _entries(folder)))
-        for name, parts in operations_in(list(files)):
+        for name, parts in operations_in(list(files), repeated):
             if not (chosen := [given[part] for part in parts if part in given]):
                 continue
             if len(chosen) < len(parts):
@@ -167,7 +178,10 @@ def group_videos(paths: Iterable[Path]) -> list[VideoFile]:
 
 
 def is_video(path: Path) -> bool:
-    return path.suffix.lower() in VIDEO_SUFFIXES and path.is_file()
+    suffix = path.suffix.lower()
+    if suffix in (".dcm", ".dicom") or not suffix.strip(".0123456789"):  # IM0001, or a UID.
+        return path.is_file() and holds_video(path)
+    return suffix in VIDEO_SUFFIXES and path.is_file()
 
 
 def damage_warning(path: Path, problem: str) -> str:
@@ -184,44 +198,66 @@ def check_rate(fps: float) -> float:
     return fps
 
 
-def _frame_numbers(folder: Path, paths: list[Path]) -> list[tuple[int, Path]]:
-    """The last number that varies between the names. Names without numbers count in order."""
-    numbers = {path: [int(digits) for digits in re.findall(r"\d+", path.stem)] for path in paths}
-    numbered = {path: row for path, row in numbers.items() if row}
-    if not numbered:
-        return list(enumerate(paths))
-    if strays := [path.name for path in paths if path not in numbered]:
-        logger.warning("%s: left out %s, with no frame number.", folder, name_some(strays))
-    fewest, most = (pick(numbered, key=lambda path: len(numbered[path])) for pick in (min, max))
-    if len(numbered[fewest]) != len(numbered[most]):
+def _timed(folder: Path, paths: list[Path], fps: float) -> list[tuple[float, Path]]:
+    """Names without numbers count in order."""
+    counts = {path: count for path in paths if (count := len(name_pieces(path.stem)) // 2)}
+    if not counts:
+        return [(number / fps, path) for number, path in enumerate(paths)]
+    if strays := [path.name for path in paths if path not in counts]:
+        logger.warning("%s: left out %s, with no frame number.", folder, _count_and_name(strays))
+    stems = [path.stem for path in counts]
+    if clocks := clock_times(stems):
+        ticks = [stamp.day * 86_400 * CLOCK_RATE + stamp.number for stamp in clocks]
+        start = min(ticks) if min(ticks) > _TIME_OF_DAY * CLOCK_RATE else 0
+        return [((t - start) / CLOCK_RATE, path) for t, path in zip(ticks, counts, strict=True)]
+    fewest, most = (pick(counts, key=counts.__getitem__) for pick in (min, max))
+    if counts[fewest] != counts[most]:
         raise SurgscribeError(
             f"{fewest} and {most} are not named alike, so their times are unclear. "
             "Rename or remove the one that is not a frame."
         )
-    columns = list(zip(*numbered.values(), strict=True))
-    varying = [column for column in columns if len(set(column)) > 1] or columns
-    return list(zip(varying[-1], numbered, strict=True))
+    return [(s.number / fps, path) for s, path in zip(stamps_of(stems), counts, strict=True)]
 
 
 def _recordings_below(
-    folder: Path, fps: float | None, visited: set[Path]
-) -> Iterator[Path | ImageSequence | SurgscribeError]:
-    if folder.resolve() in visited:  # Links may form a loop.
-        return
-    visited.add(folder.resolve())
-    entries: list[Path] = []
+    folder: Path, fps: float | None, visited: dict[Path, bool]
+) -> list[Path | ImageSequence | SurgscribeError]:
+    """`visited` says of each folder whether anything was found in it."""
+    if (place := folder.resolve()) in visited:  # Links may form a loop.
+        return []
+    visited[place] = False
+    found: list[Path | ImageSequence | SurgscribeError] = []
+    folders: list[Path] = []
     try:
         entries = _entries(folder)
-        videos = list(filter(is_video, entries))
-        yield from videos
+        images, videos = set(filter(_is_image, entries)), list(filter(is_video, entries))
+        folders = [path for path in entries if path not in images and path.is_dir()]
+        found += videos
         # Images that lie beside videos are thumbnails or snapshots, not a recording.
-        if not videos and any(map(_is_image, entries)):
-            yield ImageSequence.from_folder(folder, fps)
+        stems = {video.stem for video in videos}
+        used = {*videos, *folders, *(path for path in images if not videos or path.stem in stems)}
+        if passed := [p.name for p in entries if p not in used and not _is_sidecar(p)]:
+            logger.warning(
+                "%s: passed over %s. Give one by itself to read it, or to learn why not.",
+                folder,
+                _count_and_name(passed),
+            )
+        if images and not videos:
+            found.append(ImageSequence.from_folder(folder, fps))
     except SurgscribeError as error:
-        yield error
-    for path in entries:
-        if not _is_image(path) and path.is_dir():
-            yield from _recordings_below(path, fps, visited)
+        found.append(error)
+    for path in folders:
+        found += _recordings_below(path, fps, visited)
+    visited[place] = bool(found) or any(visited[path.resolve()] for path in folders)
+    return found
+
+
+def _is_sidecar(path: Path) -> bool:
+    return (path.suffix or path.name).lower() in _SIDECARS
+
+
+def _count_and_name(names: list[str]) -> str:
+    return f"{len(names)} file{'s' * (len(names) > 1)} ({name_some(names)})"
 
 
 def _folder_name(folder: Path) -> str:

@@ -1,7 +1,9 @@
 """Which frames make up the window around a moment."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
@@ -82,6 +84,23 @@ class FrameTimes:
         # Annotations often outlast their video by a frame or two.
         present[:, centre] = (numbers[:, centre] >= 0) & (times[:, centre] < self.end + 0.5)
         return numbers, present
+
+
+class Concatenation:
+    """Videos played one after another, each given as its frames' starts and its end."""
+
+    def __init__(self, videos: Sequence[tuple[Seconds, float]]) -> None:
+        *self.begins, self.end = accumulate((end for _, end in videos), initial=0.0)
+        shifted = zip(videos, self.begins, strict=True)
+        self.starts = np.concatenate([starts + begin for (starts, _), begin in shifted])
+        self._firsts = list(accumulate((len(starts) for starts, _ in videos[:-1]), initial=0))
+
+    def split(self, numbers: Numbers) -> Iterator[tuple[int, int, Numbers]]:
+        """For rising frames: each video's place, its first frame, and its own numbers for them."""
+        shares = np.split(numbers, np.searchsorted(numbers, self._firsts[1:]))
+        for place, (first, share) in enumerate(zip(self._firsts, shares, strict=True)):
+            if len(share):
+                yield place, first, share - first
 
 
 def nearest_of(rising: NDArray[Any], wanted: NDArray[Any]) -> Numbers:

@@ -20,9 +20,9 @@ from surgscribe.datasets.image_names import (
     place_images,
     usual_step,
 )
+from surgscribe.video.containers import open_stream
 from surgscribe.video.decoding import Video
 from surgscribe.video.images import open_image
-from surgscribe.video.packets import open_stream
 from surgscribe.video.sources import ImageSequence, Recording, VideoFile
 from surgscribe.video.windows import FrameTimes, nearest_of
 

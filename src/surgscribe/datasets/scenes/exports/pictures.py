@@ -13,7 +13,7 @@ from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.names import composed, plain
 from surgscribe.core.scene import Scene
 from surgscribe.datasets.files import files_below
-from surgscribe.datasets.image_names import MISCOUNT, PLAIN_FOLDERS, as_path, usual_step
+from surgscribe.datasets.image_names import MISCOUNT, PLAIN_FOLDERS, as_path, clock_rate, usual_step
 from surgscribe.datasets.scenes.exports.clips import Clip
 from surgscribe.datasets.scenes.exports.files import Export
 from surgscribe.datasets.scenes.exports.sizes import Stored, stored_picture, turn_for
@@ -108,7 +108,8 @@ class Pictures:
         # Frames taken out at a lower rate may be named as the first frames are, but not the last.
         image = self.image(export, clip, clip.frames[-1])
         name = composed(clip.name or as_path(clip.video_file).stem or clip.task or export.name)
-        video = self._video(export, clip, required=image is None)
+        by_clock = clock_rate({frame: picture.name for frame, picture in clip.pictures.items()})
+        video = None if by_clock else self._video(export, clip, required=image is None)
         if video and (clip.counts_frames or self._covers(clip, video)):
             starts = self._frame_times(video)
             if clip.frames[-1] >= len(starts) + MISCOUNT:
@@ -133,7 +134,7 @@ class Pictures:
             raise SurgscribeError(
                 f"The images of {name} are inside {export.archive}. Unzip it and give the folder."
             )
-        rate = clip.rate or (recorded_rate(image.parent) if image else None)
+        rate = by_clock or clip.rate or (recorded_rate(image.parent) if image else None)
         if clip.counts_frames:
             return Footage(name, None, None, rate or ASSUMED_RATE, image is not None, image)
         return Footage(name, None, None, rate, True, image)
