@@ -64,6 +64,17 @@ def test_joined_transport_streams_are_read_whole_each_in_its_own_shape(tmp_path,
     assert (video.duration, video.warning) == (pytest.approx(6), None)
 
 
+def test_streams_that_begin_long_after_the_first_are_read(tmp_path):
+    streams = [
+        write_video(
+            tmp_path / f"{n}.ts", 50, rate=5, first=50 * n, muxer={"mpegts_start_pid": f"{300 + n}"}
+        )
+        for n in range(8)
+    ]
+    (joined := tmp_path / "joined.ts").write_bytes(b"".join(ts.read_bytes() for ts in streams))
+    assert numbers(Video(joined)) == list(range(0, 400, 5))
+
+
 @pytest.mark.parametrize(
     ("name", "inner", "codec", "wrapping"),
     [

@@ -59,7 +59,8 @@ def read_packets(container: InputContainer, stream: VideoStream) -> Iterator[Any
     """A packet for each frame, in file order, as far as the file can be read."""
 
     def demux() -> Iterator[Any]:
-        with suppress(av.FFmpegError):
+        # At the end of a file in which a stream began midway, PyAV may raise IndexError.
+        with suppress(av.FFmpegError, IndexError):
             yield from (packet for packet in container.demux(stream) if packet.size)
 
     codec = stream.codec_context
