@@ -204,7 +204,7 @@ def test_a_changed_encoder_or_damaged_probe_is_refused(cholec80, tmp_path, monke
     with pytest.raises(SurgscribeError, match="have changed since"):
         Probe.load(tmp_path).load_encoder()
     (tmp_path / "weights.safetensors").write_bytes(b"cut")
-    with pytest.raises(SurgscribeError, match="is damaged"):
+    with pytest.raises(SurgscribeError, match="damaged"):
         Probe.load(tmp_path)
     card = tmp_path / "probe.json"
     card.write_text(json.dumps(json.loads(card.read_text()) | {"format_version": 2}))

@@ -136,3 +136,31 @@ def test_scoring_imports_nothing_heavy():
         "sys.exit(bool({'torch', 'scipy', 'pycocoevalcap'} & set(sys.modules)))"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize(
+    ("near", "references"),
+    [
+        ("抓钳牵拉肝脏", ["抓钳正在牵拉胆囊。", "电钩正在分离胆囊管"]),
+        ("鉗子が胆嚢を把持している", ["鉗子が胆嚢を牽引している。", "フックで胆嚢管を剥離する"]),
+        ("Hook分离胆囊", ["hook正在分离胆囊管", "grasper牵拉肝脏"]),
+        ("คีมกำลังจับตับ", ["คีมกำลังจับถุงน้ำดี", "ตะขอกำลังเลาะท่อน้ำดี"]),
+    ],
+)
+def test_captions_without_spaces_are_scored_by_character(near, references):
+    metrics = ["bleu1", "rouge_l", "cider_d"]
+    same, close = (
+        score_captions([a, references[1]], references, metrics) for a in (references[0], near)
+    )
+    assert dict(same) == pytest.approx({"bleu1": 1, "rouge_l": 1, "cider_d": 10})
+    assert 0.4 < close.per_frame["rouge_l"][0] < 1
+    assert "tokenizer:coco+characters" in close.signature
+    assert "no spaces" in close.notes[0]
+
+
+def test_words_that_are_already_apart_stay_words():
+    scores = score_captions(["抓钳 牵拉 胆管"], ["抓钳 牵拉 胆囊"], "bleu1")
+    assert (scores["bleu1"], scores.notes) == (pytest.approx(2 / 3), [])
+    for references, tokenizer in ((["抓钳 牵拉 胆囊"], "coco"), (["抓钳牵拉胆囊"], "none")):
+        scores = score_captions(["抓钳牵拉胆管"], references, "bleu1", tokenizer=tokenizer)
+        assert "no spaces" in scores.notes[0]

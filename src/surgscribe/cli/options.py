@@ -5,8 +5,6 @@ from typing import Annotated
 
 import typer
 
-from surgscribe.core.errors import SurgscribeError
-
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 Device = Annotated[
     str | None, typer.Option(help="cpu, cuda or cuda:N. By default, a GPU where there is one.")
@@ -70,12 +68,3 @@ Fps = Annotated[
 IgnoreClass = Annotated[
     list[str] | None, typer.Option(help="Leave out a class and its frames. May be repeated.")
 ]
-
-
-def whole_numbers(text: str, option: str) -> list[int]:
-    try:
-        return [int(part.strip().removesuffix("%")) for part in text.split(",") if part.strip()]
-    except ValueError as error:
-        raise SurgscribeError(
-            f"{option} takes whole numbers with commas between them, not {text!r}."
-        ) from error

@@ -6,6 +6,7 @@ import typer
 from surgscribe.cli import options
 from surgscribe.cli.reporting import report
 from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.names import whole_numbers
 
 
 def run(
@@ -50,8 +51,8 @@ def run(
     from surgscribe.recognition.results import check_destination
 
     percents, examples = (
-        options.whole_numbers(percent, "--percent"),
-        options.whole_numbers(shots, "--shots"),
+        whole_numbers(percent, "--percent"),
+        whole_numbers(shots, "--shots"),
     )
     if out:
         check_destination(out, force)

@@ -31,8 +31,7 @@ def run(
 
     if out:
         check_table_path(out, force)
-    names = [name.strip() for name in metrics.split(",")]
-    overview = collect_results(results, metrics=names, quote=published)
+    overview = collect_results(results, metrics=metrics, quote=published)
     if plots and not overview.plot(plots, force):
         logger.warning("Nothing to plot: no model has several windows or amounts of training data.")
     if out:

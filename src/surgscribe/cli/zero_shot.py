@@ -5,6 +5,7 @@ import typer
 
 from surgscribe.cli import options
 from surgscribe.cli.reporting import report
+from surgscribe.core.names import whole_numbers
 
 
 def run(
@@ -39,7 +40,7 @@ def run(
     from surgscribe.recognition.results import check_destination
     from surgscribe.recognition.zero_shot import evaluate_zero_shot
 
-    windows = options.whole_numbers(window, "--window")
+    windows = whole_numbers(window, "--window")
     if out:
         check_destination(out, force)
     labels = read_labels(data, task, fold=fold, fps=fps, footage=footage)

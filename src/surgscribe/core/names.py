@@ -1,8 +1,34 @@
-"""When two spellings of a name count as one, from the strictest rule to the loosest."""
+"""Lists of names, and when two spellings count as one, from the strictest rule to the loosest."""
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
+
+from surgscribe.core.errors import SurgscribeError
+
+Names = str | Iterable[str | int]
+"""A list of names, or one string with commas between them."""
+
+
+def listed(names: Names | int) -> list[str]:
+    parts = (with_commas(names) or "").split(",")
+    return [part.strip() for part in parts if part.strip()]
+
+
+def with_commas(names: Names | int | None) -> str | None:
+    if names is None or isinstance(names, str):
+        return names
+    return ",".join(map(str, names)) if isinstance(names, Iterable) else str(names)
+
+
+def whole_numbers(numbers: Names | int, option: str) -> list[int]:
+    try:
+        return [int(part.removesuffix("%")) for part in listed(numbers)]
+    except ValueError as error:
+        raise SurgscribeError(
+            f"{option} takes whole numbers with commas between them, not {numbers!r}."
+        ) from error
 
 
 def composed(name: str) -> str:

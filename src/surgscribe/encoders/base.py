@@ -26,6 +26,9 @@ class Patches(NamedTuple):
     grid: Vectors
     """Images by rows by columns by features. The grid covers the whole picture."""
 
+    def __repr__(self) -> str:
+        return f"<Patches: pooled {self.pooled.shape}, grid {self.grid.shape}>"
+
 
 class Encoder(ABC):
     """Turns pictures, and perhaps texts, into vectors. Weights should load when first needed."""

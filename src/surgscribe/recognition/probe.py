@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ from surgscribe.core.file_names import PROBE_FILE
 from surgscribe.core.logistic import Linear, probabilities
 from surgscribe.core.migrations import current_version
 from surgscribe.core.reading import read_bytes, read_document
+from surgscribe.core.table import Table
 from surgscribe.core.version import __version__
 from surgscribe.core.writing import check_folder, staged_folder, verify, write_text
 from surgscribe.encoders import POOLING, Encoder, embed_windows, frame_times_of, load_encoder
@@ -24,8 +25,11 @@ from surgscribe.encoders.precomputed import PrecomputedEncoder
 from surgscribe.perception.out_of_distribution import Familiarity
 from surgscribe.recognition.fitting import Choice
 from surgscribe.scoring.workflow import Task
-from surgscribe.video.sources import Recording
+from surgscribe.video.sources import ImageSequence, Recording, VideoFile
 from surgscribe.video.windows import MAX_WINDOW
+
+if TYPE_CHECKING:
+    import pandas
 
 _WEIGHTS_FILE = "weights.safetensors"
 _FAMILIAR_FILE = "familiar.safetensors"
@@ -61,6 +65,16 @@ class Recognised(NamedTuple):
     labels: list[tuple[str, ...]]
     """At each time the likeliest class or, in a multi-label task, those above the threshold."""
 
+    def __repr__(self) -> str:
+        return repr(self._table())
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        return self._table().to_pandas()
+
+    def _table(self) -> Table:
+        rows = list(zip(self.times.tolist(), map("; ".join, self.labels), strict=True))
+        return Table("Recognised", ["time", "labels"], rows, digits=2)
+
 
 @dataclass(frozen=True)
 class Probe:
@@ -68,6 +82,10 @@ class Probe:
     linear: Linear
     familiarity: Familiarity | None = None
     """Tells `describe` which frames are like the training videos. Older probes have none."""
+
+    def __repr__(self) -> str:
+        card = self.card
+        return f"<Probe on {card.encoder}, fitted to {card.dataset}: {card.task}>"
 
     @property
     def task(self) -> Task:
@@ -102,10 +120,17 @@ class Probe:
         return encoder
 
     def recognise(
-        self, recording: Recording, *, fps: float | None = None, encoder: Encoder | None = None
+        self,
+        recording: Recording | Path | str,
+        *,
+        fps: float | None = None,
+        encoder: Encoder | None = None,
     ) -> Recognised:
         """Label every image of a sequence, or a video `fps` times a second (default: as fitted)."""
         card, encoder = self.card, encoder or self.load_encoder()
+        if isinstance(recording, str | Path):
+            path = Path(recording)
+            recording = ImageSequence.from_folder(path) if path.is_dir() else VideoFile(path)
         times = frame_times_of(encoder, recording).moments(fps or card.fps)
         windows = embed_windows(encoder, recording, times, [card.window], spacing=1 / card.fps)
         scores = self.probabilities(windows[card.window])

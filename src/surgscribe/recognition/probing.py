@@ -1,6 +1,6 @@
 """Evaluate linear probes on frozen embeddings, with more or less training data."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.logistic import Linear
+from surgscribe.core.names import Names, whole_numbers, with_commas
 from surgscribe.core.progress import progress_bar
 from surgscribe.datasets.labels import LabelSet
 from surgscribe.encoders import POOLING, Encoder, load_encoder
@@ -40,7 +41,7 @@ class _Fits:
         return self.done[key]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class ProbeResult(Result):
     fit_probe: Callable[[], Probe]
     """The probe on all training videos; after leaving videos out in turn, on every video."""
@@ -50,12 +51,12 @@ def evaluate_probe(
     labels: LabelSet,
     encoder: Encoder | str | Path,
     *,
-    split: str | None = None,
-    train_on: str | None = None,
+    split: Names | None = None,
+    train_on: Names | None = None,
     leave_one_out: bool = False,
     window: int = WINDOW,
-    percents: Sequence[int] = (),
-    shots: Sequence[int] = (),
+    percents: Names | int = (),
+    shots: Names | int = (),
     seeds: int = SEEDS,
     null_triplets: bool = True,
 ) -> ProbeResult:
@@ -64,11 +65,14 @@ def evaluate_probe(
     The default is all training videos of the standard split. With `leave_one_out`, `split="all"`
     or too few videos for that split, each video is tested by a probe trained on the others.
     """
-    if seeds < 1 or any(not 0 < n <= 100 for n in percents) or any(n < 1 for n in shots):
+    shares, counts = whole_numbers(percents, "percents"), whole_numbers(shots, "shots")
+    if seeds < 1 or any(not 0 < n <= 100 for n in shares) or any(n < 1 for n in counts):
         raise SurgscribeError("Give percentages from 1 to 100, and at least one shot and one seed.")
-    settings = [("shots", count) for count in sorted(set(shots))]
-    settings += [("percent", share) for share in sorted(set(percents)) or [100] * (not shots)]
-    test, train = partitions.choose_sides(labels, split, train_on, leave_one_out)
+    settings = [("shots", count) for count in sorted(set(counts))]
+    settings += [("percent", share) for share in sorted(set(shares)) or [100] * (not counts)]
+    test, train = partitions.choose_sides(
+        labels, with_commas(split), with_commas(train_on), leave_one_out
+    )
     if train is not None and not train.videos:
         raise SurgscribeError(f"{labels.root} has no video left to train on. Choose --train-on.")
     encoder = load_encoder(encoder)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, overload
 
 from numpy.typing import NDArray
 
@@ -12,6 +12,7 @@ from surgscribe.core.file_names import RESULT_FILE
 from surgscribe.core.migrations import current_version
 from surgscribe.core.signature import sign
 from surgscribe.core.table import TABLE_SUFFIXES, Cell, Table, check_table_path, save_tables
+from surgscribe.core.tabular import Tabular
 from surgscribe.core.writing import check_folder, staged_folder, write_text
 from surgscribe.datasets.labels import LabelSet
 from surgscribe.scoring.workflow import WorkflowScores, score_workflow
@@ -20,8 +21,8 @@ Answers = Mapping[str, NDArray[Any]]
 """By video: a class for each frame, or a score for each frame and class."""
 
 
-@dataclass(frozen=True)
-class Run:
+@dataclass(frozen=True, repr=False)
+class Run(Tabular):
     """One setting, such as a window length or a share of the training videos."""
 
     settings: dict[str, int]
@@ -61,12 +62,21 @@ class Run:
     def name(self) -> str:
         return "-".join(f"{key}-{value}" for key, value in self.settings.items()) or "predictions"
 
+    def __getitem__(self, metric: str) -> float:
+        return self.scores[metric]
+
+    def table(self, title: str = "Scores") -> Table:
+        setting = "".join(f", {key} {value}" for key, value in self.settings.items())
+        return self.scores.table(title + setting, self.signature)
+
     def to_dict(self) -> dict[str, Any]:
         return self.settings | self.scores.to_dict() | self.details | {"signature": self.signature}
 
 
-@dataclass(frozen=True)
-class Result:
+@dataclass(frozen=True, repr=False)
+class Result(Tabular):
+    """`result["f1"]` is a score of the principal run, and `result[0]` the first run."""
+
     method: str
     """`zero-shot`, `probe`, or `predictions` for a model that ran elsewhere."""
     model: str
@@ -85,19 +95,28 @@ class Result:
     def signature(self) -> str:
         return self.runs[self.principal].signature
 
-    def __getitem__(self, metric: str) -> float:
-        return self.scores[metric]
+    def __len__(self) -> int:
+        return len(self.runs)
+
+    @overload
+    def __getitem__(self, key: str) -> float: ...
+    @overload
+    def __getitem__(self, key: int) -> Run: ...
+    def __getitem__(self, key: str | int) -> float | Run:
+        return self.scores[key] if isinstance(key, str) else self.runs[key]
 
     def __str__(self) -> str:
         return "\n\n".join(map(str, self.tables()))
 
+    def table(self) -> Table:
+        """A row for each setting where there are several, else for each metric."""
+        return self.tables()[0]
+
     def tables(self, per_class: bool = False) -> list[Table]:
-        labels, run = self.labels, self.runs[self.principal]
-        title = f"{self._title}, {len(labels.videos)} videos, {sum(map(len, labels.videos))} frames"
-        setting = "".join(f", {key} {value}" for key, value in run.settings.items())
+        videos, run = self.labels.videos, self.runs[self.principal]
+        title = f"{self._title}, {len(videos)} videos, {sum(map(len, videos))} frames"
         tables = [self._sweep()] if len(self.runs) > 1 else []
-        tables.append(run.scores.table(title + setting, run.signature))
-        return tables + [run.scores.class_table()] * per_class
+        return [*tables, run.table(title)] + [run.scores.class_table()] * per_class
 
     def to_dict(self) -> dict[str, Any]:
         """The principal run's figures at the top, and every run's under `runs`."""

@@ -1,6 +1,5 @@
 """Zero-shot recognition: each window against each class's prompts."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.names import Names, whole_numbers, with_commas
 from surgscribe.datasets.labels import LabelSet
 from surgscribe.encoders import POOLING, Encoder, load_encoder, unit_length
 from surgscribe.encoders.cache import Vectors
@@ -24,8 +24,8 @@ def evaluate_zero_shot(
     labels: LabelSet,
     encoder: Encoder | str | Path,
     *,
-    split: str | None = None,
-    windows: Sequence[int] = (WINDOW,),
+    split: Names | None = None,
+    windows: Names | int = (WINDOW,),
     prompts: Prompts | Path | str | None = None,
     own_prompts: bool = False,
     null_triplets: bool = True,
@@ -35,15 +35,15 @@ def evaluate_zero_shot(
     Without `prompts`, SurgLaVi's annotations bring theirs, and other data gets the defaults.
     `own_prompts` declares that the encoder's authors evaluate it with the prompts used here.
     """
-    if not (windows := sorted(set(windows))):
+    if not (lengths := sorted(set(whole_numbers(windows, "windows")))):
         raise SurgscribeError("Give at least one window length.")
-    labels = labels.select_test(split)
+    labels = labels.select_test(with_commas(split))
     encoder = load_encoder(encoder)
     prompts = _choose_prompts(labels, encoder, prompts, own_prompts)
     classes = embed_classes(encoder, prompts)
     videos = []
-    answers: dict[int, dict[str, NDArray[Any]]] = {length: {} for length in windows}
-    for video, vectors in embed_labelled(labels, encoder, windows):
+    answers: dict[int, dict[str, NDArray[Any]]] = {length: {} for length in lengths}
+    for video, vectors in embed_labelled(labels, encoder, lengths):
         videos.append(video)
         for length, rows in vectors.items():
             if rows.shape[1] != classes.shape[1]:
@@ -60,10 +60,10 @@ def evaluate_zero_shot(
         Run.scored(
             labels, {"window": length}, [answers[length]], shared, null_triplets=null_triplets
         )
-        for length in windows
+        for length in lengths
     ]
     about = {"source": prompts.source, "hash": prompts.fingerprint, "own": prompts.own}
-    principal = windows.index(WINDOW) if WINDOW in windows else 0
+    principal = lengths.index(WINDOW) if WINDOW in lengths else 0
     details = {"prompts": about | {"texts": prompts.texts}}
     return Result("zero-shot", encoder.name, labels, runs, principal, details)
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,7 @@ from surgscribe.scoring.ngrams import count_ngrams
 from surgscribe.scoring.pairing import Caption, Captions, as_texts, pair
 from surgscribe.scoring.rouge import count_rouge
 from surgscribe.scoring.tokenizer import tokenize
+from surgscribe.scoring.unspaced import by_character, is_unspaced
 
 TOKENIZERS: dict[str, Callable[[str], list[str]]] = {"coco": tokenize, "none": str.split}
 
@@ -135,10 +136,10 @@ def score_captions(
     """
     ids, predicted, expected = pair(predictions, references)
     wanted = list(METRICS) if metrics is None else choose_metrics(metrics)
-    split = look_up(TOKENIZERS, tokenizer, "tokenizer")
+    split, tokenizer, notes = _choose_tokenizer(tokenizer, predicted, expected)
     tokenized = cache(lambda caption: " ".join(split(caption)))
     corpus = Corpus.of([*map(tokenized, predicted)], [[*map(tokenized, one)] for one in expected])
-    parts, notes = [], []
+    parts = []
     settings: dict[str, object] = {
         "references": fingerprint(sorted(map(sorted, expected))),
         "frames": len(ids),
@@ -196,6 +197,26 @@ def score_captions(
 def cider_d(predictions: Captions, references: Captions) -> float:
     """CIDEr-D alone, from 0 to 10. It loads nothing, so it suits a training loop."""
     return score_captions(predictions, references, ["cider_d"]).counts.total()["cider_d"]
+
+
+def _choose_tokenizer(
+    name: str, predicted: list[str], expected: list[list[str]]
+) -> tuple[Callable[[str], list[str]], str, list[str]]:
+    """With its name and notes. Only the references decide, so that all runs are split alike."""
+    split, references = look_up(TOKENIZERS, name, "tokenizer"), list(chain(*expected))
+    unspaced = sum(map(is_unspaced, references))
+    if name == "coco" and 2 * unspaced >= len(references):
+        note = (
+            "The references have no spaces between words, so each Chinese, Japanese or Thai "
+            "character counts as a word. These scores do not compare with scores of words."
+        )
+        return partial(by_character, split=split), "coco+characters", [note]
+    unspaced += sum(map(is_unspaced, predicted))
+    note = (
+        f"Captions with no spaces between their words, which score about 0: {unspaced}. "
+        "Put spaces between the words, or score each language by itself."
+    )
+    return split, name, [note] * bool(unspaced)
 
 
 def _documents(corpus: Iterable[Caption]) -> list[list[str]]:

@@ -22,6 +22,9 @@ class Counts:
     rows: Floats
     formula: Formula
 
+    def __repr__(self) -> str:
+        return f"<Counts of {len(self.rows):,} units>"
+
     @staticmethod
     def means(values: Mapping[str, ArrayLike]) -> "Counts":
         """Scores that are means over units. A unit whose value is NaN is left out."""

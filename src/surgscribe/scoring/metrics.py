@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from surgscribe.core.errors import SurgscribeError, look_up
+from surgscribe.core.names import listed
 from surgscribe.core.scene import Triplet
 from surgscribe.scoring.ngrams import CIDER_SCALE
 
@@ -42,9 +43,8 @@ _GROUPS = {name: [name] for name in METRICS} | {
 
 def choose_metrics(names: Iterable[str] | str) -> list[str]:
     """The metrics that some names or groups stand for. A string may list several with commas."""
-    listed = names.split(",") if isinstance(names, str) else names
-    keys = [name.strip().lower().replace("-", "_").replace("bleu_", "bleu") for name in listed]
-    chosen = {metric for key in filter(None, keys) for metric in look_up(_GROUPS, key, "metric")}
+    keys = [name.lower().replace("-", "_").replace("bleu_", "bleu") for name in listed(names)]
+    chosen = {metric for key in keys for metric in look_up(_GROUPS, key, "metric")}
     if not chosen:
         raise SurgscribeError("No metric was named. Name one, such as cider_d.")
     return [metric for metric in METRICS if metric in chosen]

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from surgscribe.core.errors import SurgscribeError, look_up
+from surgscribe.core.names import Names, with_commas
 from surgscribe.datasets.captions import CaptionFile, read_captions
 from surgscribe.scoring.bootstrap import RESAMPLES
 from surgscribe.scoring.captions import CaptionScores
@@ -21,13 +22,13 @@ _SEED_IN_NAME = re.compile(r"(?:[-_./ ]|^)(?:seed|s)[-_= ]?\d+(?![^-_./ ])", re.
 
 
 def compare_files(
-    runs: Sequence[str | Path],
+    runs: Iterable[str | Path],
     references: str | Path,
     metrics: Iterable[str] | str | None = None,
     *,
     chosen: str | None = None,
     inputs: str | None = None,
-    split: str | None = None,
+    split: Names | None = None,
     vocabulary: str | Path | None = None,
     resamples: int = RESAMPLES,
     seed: int = 0,
@@ -37,6 +38,7 @@ def compare_files(
     A run is a path, or `NAME=PATH` to name its method. `inputs` is the kind of input of the runs
     that state none.
     """
+    runs, split = [runs] if isinstance(runs, str | Path) else list(runs), with_commas(split)
     names, paths = zip(*map(_split_name, runs), strict=True) if runs else ((), ())
     if len(paths) < 2 or len({path.resolve() for path in paths}) < len(paths):
         raise SurgscribeError("Give two or more runs to compare, and each file once.")

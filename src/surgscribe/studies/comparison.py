@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from surgscribe.core.errors import SurgscribeError, look_up, name_some
 from surgscribe.core.signature import sign
 from surgscribe.core.table import Cell, Spread, Table, for_json, show_tables
+from surgscribe.core.tabular import Tabular
 from surgscribe.scoring.bootstrap import RESAMPLES, Difference, compare_methods, videos_needed
 from surgscribe.scoring.captions import CaptionScores
 from surgscribe.scoring.metrics import ERRORS, FACTUAL, LANGUAGE, METRICS
@@ -24,7 +25,7 @@ _SECTIONS = {
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison:
+class Comparison(Tabular, Mapping[str, Sequence[CaptionScores]]):
     """One ranking: methods that had the same kind of input, scored on the same frames."""
 
     methods: Mapping[str, Sequence[CaptionScores]]
@@ -37,7 +38,16 @@ class Comparison:
     settings: Mapping[str, object]
     notes: Sequence[str]
 
-    def __repr__(self) -> str:
+    def __getitem__(self, method: str) -> Sequence[CaptionScores]:
+        return self.methods[method]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.methods)
+
+    def __len__(self) -> int:
+        return len(self.methods)
+
+    def __str__(self) -> str:
         return show_tables(self.tables())
 
     @property
@@ -60,9 +70,13 @@ class Comparison:
         )
         return replace(self, over_frames=frames, over_videos=videos)
 
+    def table(self) -> Table:
+        """Every method's scores, the headline metrics first."""
+        return self._scores("Scores", sorted(self.metrics, key=lambda name: name not in HEADLINE))
+
     def tables(self, all_tests: bool = False) -> list[Table]:
         """Scores, then tests. The last table has the notes; all have the signature."""
-        tables = [*map(self._scores, _SECTIONS), self._tests(all_tests)]
+        tables = [*map(self._scores, _SECTIONS, _SECTIONS.values()), self._tests(all_tests)]
         *others, last = [table for table in tables if table.rows] or tables[:1]
         return [*others, replace(last, notes=self.notes)]
 
@@ -110,10 +124,10 @@ class Comparison:
     def _label(self, method: str) -> str:
         return method + " (NOT HELD OUT)" * (_held_out(self.methods[method]) is False)
 
-    def _scores(self, section: str) -> Table:
+    def _scores(self, section: str, metrics: Sequence[str]) -> Table:
         shown = [
             metric
-            for metric in _SECTIONS[section]
+            for metric in metrics
             if metric in self.metrics and any(self.summary(name, metric) for name in self.methods)
         ]
         rows: list[list[Cell]] = [
@@ -139,7 +153,7 @@ class Comparison:
 
 
 def compare_scores(
-    methods: Mapping[str, Sequence[CaptionScores]],
+    methods: Mapping[str, Sequence[CaptionScores] | CaptionScores],
     chosen: str | None = None,
     *,
     videos: Sequence[str] | None = None,
@@ -150,12 +164,13 @@ def compare_scores(
 
     `videos` names each frame's video, where the scores do not know it.
     """
-    if not methods or not all(methods.values()):
+    by_method = {k: [v] if isinstance(v, CaptionScores) else v for k, v in methods.items()}
+    if not by_method or not all(by_method.values()):
         raise SurgscribeError("There is nothing to compare. Give each method at least one run.")
-    chosen = next(iter(methods)) if chosen is None else chosen
-    first = look_up(methods, chosen, "method")[0]
-    require_comparable(methods, chosen)
-    runs = [run for method in methods.values() for run in method]
+    chosen = next(iter(by_method)) if chosen is None else chosen
+    first = look_up(by_method, chosen, "method")[0]
+    require_comparable(by_method, chosen)
+    runs = [run for method in by_method.values() for run in method]
     kinds = list(dict.fromkeys(str(run.settings.get("inputs") or "unstated") for run in runs))
     if len(set(kinds) - {"unstated"}) > 1:
         raise SurgscribeError(
@@ -167,10 +182,10 @@ def compare_scores(
     sign_of_better = 1 if METRICS[lead].lower_is_better else -1
 
     def rank(method: str) -> float:
-        summary = _spread(methods[method], lead)
+        summary = _spread(by_method[method], lead)
         return sign_of_better * summary.mean if summary else math.inf
 
-    ranked = {method: methods[method] for method in sorted(methods, key=rank)}
+    ranked = {method: by_method[method] for method in sorted(by_method, key=rank)}
     counts = {method: [run.counts for run in ranked[method]] for method in ranked}
     if videos is None:
         videos = next((run.videos for run in runs if run.videos), None)
@@ -196,7 +211,7 @@ def compare_scores(
             "say which with --inputs."
         )
     if over_frames:
-        notes.append(_video_note(video_count, videos_needed(len(methods) - 1)))
+        notes.append(_video_note(video_count, videos_needed(len(by_method) - 1)))
     return Comparison(ranked, chosen, over_frames, over_videos, video_count, settings, notes)
 
 

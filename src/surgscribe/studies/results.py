@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from surgscribe.core.errors import SurgscribeError, suggest
-from surgscribe.core.names import natural_order
+from surgscribe.core.names import Names, listed, natural_order
 from surgscribe.core.table import Cell, Spread, Table
-from surgscribe.core.tabular import Tabular
+from surgscribe.core.tabular import Listing
 from surgscribe.core.writing import refuse_overwrite
 from surgscribe.recognition.published import SOURCE, published_figures
 from surgscribe.studies.saved_results import SavedResult, SavedRun, read_results
@@ -43,12 +43,18 @@ class Measured(NamedTuple):
     result: SavedResult
     run: SavedRun
 
+    def __repr__(self) -> str:
+        return f"<{self.result.model}, {self.result.method}: {self.run.signature}>"
+
 
 @dataclass(frozen=True, repr=False)
-class Overview(Tabular):
+class Overview(Listing[Measured]):
     entries: Sequence[Measured]
     metrics: Sequence[str] = METRICS
     quote: bool = True
+
+    def _items(self) -> Sequence[Measured]:
+        return self.entries
 
     def table(self) -> Table:
         cells: dict[Row, dict[tuple[Benchmark, str], Cell]] = {}
@@ -170,20 +176,20 @@ class Overview(Tabular):
 
 
 def collect_results(
-    paths: Iterable[Path | str], *, metrics: Sequence[str] = METRICS, quote: bool = True
+    paths: Iterable[Path | str] | Path | str, *, metrics: Names = METRICS, quote: bool = True
 ) -> Overview:
     """Gather saved results. `quote` adds the published figures for the same tasks."""
     entries = [
         Measured(_benchmark(result, run), result, run)
-        for result in read_results(paths)
+        for result in read_results([paths] if isinstance(paths, str | Path) else paths)
         for run in result.runs
     ]
     entries.sort(key=lambda entry: natural_order("|".join(_row(entry)[:3])))
     known = list(dict.fromkeys(metric for entry in entries for metric in entry.run.floor))
-    for metric in metrics:
+    for metric in (wanted := listed(metrics)):
         if metric not in (*known, *METRICS):
             raise SurgscribeError(f"No result has the metric {metric!r}. {suggest(metric, known)}")
-    return Overview(entries, metrics, quote)
+    return Overview(entries, wanted, quote)
 
 
 def _benchmark(result: SavedResult, run: SavedRun) -> Benchmark:

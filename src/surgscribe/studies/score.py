@@ -12,6 +12,7 @@ from textwrap import shorten
 from typing import TYPE_CHECKING
 
 from surgscribe.core.errors import SurgscribeError, name_some
+from surgscribe.core.names import Names, with_commas
 from surgscribe.datasets.captions import CaptionFile, read_captions
 from surgscribe.scoring.captions import CaptionScores, score_captions
 from surgscribe.studies.references import Frames, match_frames, read_references
@@ -29,7 +30,7 @@ def score_files(
     references: str | Path | CaptionFile | SceneSet,
     metrics: Iterable[str] | str | None = None,
     *,
-    split: str | None = None,
+    split: Names | None = None,
     vocabulary: str | Path | None = None,
     tokenizer: str = "coco",
     cider_corpus: str | Path | None = None,
@@ -47,7 +48,7 @@ def score_files(
     references = read_references(references, vocabulary)
     corpus = None if cider_corpus is None else _all_captions(read_references(cider_corpus))
     try:
-        frames = match_frames(run, references, split)
+        frames = match_frames(run, references, with_commas(split))
         score = partial(
             score_captions,
             references=frames.references,

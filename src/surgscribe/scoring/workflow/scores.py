@@ -1,6 +1,6 @@
 """Score per-frame predictions, with intervals over videos and the constant answer's floor."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,7 +25,7 @@ POOLED_MAP_RESAMPLES = 1_000
 
 
 @dataclass(frozen=True, repr=False)
-class WorkflowScores(Tabular):
+class WorkflowScores(Tabular, Mapping[str, float]):
     """Figures from 0 to 1, averaged over runs where there are several. NaN means undefined."""
 
     task: Task
@@ -49,6 +49,12 @@ class WorkflowScores(Tabular):
 
     def __getitem__(self, metric: str) -> float:
         return self.metrics[metric]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.metrics)
+
+    def __len__(self) -> int:
+        return len(self.metrics)
 
     def cell(self, metric: str) -> Cell:
         return Spread(self[metric], self.sd[metric]) if self.sd else self[metric]

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from surgscribe.core.errors import name_some
+
 TRIPLET_COMPONENTS = {"i": (0,), "v": (1,), "t": (2,), "iv": (0, 1), "it": (0, 2)}
 
 
@@ -18,6 +20,11 @@ class Task:
     name: str
     classes: tuple[str, ...]
     multi_label: bool = False
+
+    def __repr__(self) -> str:
+        return (
+            f"<Task {self.name!r}{', multi-label' * self.multi_label}: {name_some(self.classes)}>"
+        )
 
     @property
     def is_triplet(self) -> bool:

@@ -34,6 +34,12 @@ class Picture(NamedTuple):
     png: bytes
     note: str
 
+    def __repr__(self) -> str:
+        return f"<Picture {self.title!r}>"
+
+    def _repr_png_(self) -> bytes:
+        return self.png
+
 
 @rc_context(_STYLE)
 def bars(section: Section, outcomes: Outcomes) -> list[Picture]:

@@ -14,7 +14,10 @@ from surgscribe.core.cache import fingerprint
 from surgscribe.core.escaping import escape_latex, escape_markdown
 from surgscribe.core.signature import sign
 from surgscribe.core.table import Cell, Table, save_tables, show_tables
+from surgscribe.core.tabular import Listing
 from surgscribe.core.writing import staged_folder, write_text
+from surgscribe.scoring import METRICS, CaptionScores
+from surgscribe.studies.comparison import HEADLINE
 from surgscribe.studies.study import figures, tables
 from surgscribe.studies.study.figures import Picture
 from surgscribe.studies.study.outcomes import Outcomes
@@ -36,21 +39,36 @@ _KINDS: dict[str, Callable[[Section, Outcomes], Sequence[Part]]] = {
 
 
 @dataclass(frozen=True, repr=False)
-class Report:
+class Report(Listing[Part]):
     title: str
     parts: Sequence[Part]
     predictions: dict[str, list[Predictions]]
     """By method, one for each seed."""
+    scores: dict[str, list[CaptionScores]]
+    """Of those predictions."""
 
-    def __repr__(self) -> str:
+    def __str__(self) -> str:
         return show_tables(self.tables)
+
+    def _items(self) -> Sequence[Part]:
+        return self.parts
+
+    def table(self) -> Table:
+        """The scores of each method and seed."""
+        metrics = sorted(METRICS, key=lambda name: name not in HEADLINE)
+        rows: list[list[Cell]] = [
+            [method, run.run["inputs"], run.run["seed"], *map(scores.get, metrics)]
+            for method, runs in self.predictions.items()
+            for run, scores in zip(runs, self.scores[method], strict=True)
+        ]
+        return Table(self.title, ["method", "inputs", "seed", *metrics], rows, digits=3)
 
     @property
     def tables(self) -> list[Table]:
         return [part for part in self.parts if isinstance(part, Table)]
 
-    def save(self, path: Path) -> None:
-        with staged_folder(path) as folder:
+    def save(self, path: Path | str) -> None:
+        with staged_folder(Path(path)) as folder:
             markdown, latex = [f"# {escape_markdown(self.title)}\n"], []
             for number, part in enumerate(self.parts, start=1):
                 name = _file_name(number, part.title)
@@ -85,8 +103,9 @@ def build_report(outcomes: Outcomes) -> Report:
     for section, signature in _sections(outcomes):
         for part in _KINDS[section.kind](section, outcomes):
             parts.append(replace(part, signature=signature) if isinstance(part, Table) else part)
-    tested = filter(plan.is_tested, plan.methods)
-    return Report(plan.title, parts, {name: outcomes.predictions(name) for name in tested})
+    tested = list(filter(plan.is_tested, plan.methods))
+    predictions = {name: outcomes.predictions(name) for name in tested}
+    return Report(plan.title, parts, predictions, {name: outcomes.scores(name) for name in tested})
 
 
 def _sections(outcomes: Outcomes) -> Iterator[tuple[Section, str]]:

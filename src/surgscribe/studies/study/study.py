@@ -1,11 +1,11 @@
 """A study from its file to its report."""
 
 import logging
-from collections.abc import Sequence
 from pathlib import Path
 
 from surgscribe.captioning.job import locked
-from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.errors import SurgscribeError, name_some
+from surgscribe.core.names import Names, whole_numbers, with_commas
 from surgscribe.core.writing import check_folder
 from surgscribe.datasets.scenes import read_scenes
 from surgscribe.studies.study.cluster import ClusterRunner
@@ -32,9 +32,9 @@ class Study:
         *,
         inputs: str | None = None,
         features: str | None = None,
-        seeds: Sequence[int] | None = None,
+        seeds: Names | int | None = None,
         protocol: str | None = None,
-        train_on: str | None = None,
+        train_on: Names | None = None,
         device: str | None = None,
         scheduler: str | None = None,
     ) -> None:
@@ -44,9 +44,9 @@ class Study:
             "data": data and str(data),
             "inputs": inputs,
             "features": features,
-            "seeds": seeds,
+            "seeds": None if seeds is None else whole_numbers(seeds, "seeds"),
             "protocol": protocol,
-            "train_on": train_on,
+            "train_on": with_commas(train_on),
         }
         is_built_in = plan in BUILT_IN
         chosen = read_plan(built_in_file(str(plan)) if is_built_in else Path(plan), changes)
@@ -59,6 +59,10 @@ class Study:
         self._cluster = (
             None if scheduler is None else ClusterRunner(chosen, self.out, device, scheduler)
         )
+
+    def __repr__(self) -> str:
+        plan = self.schedule.plan
+        return f"<Study {plan.title!r} of {name_some(plan.methods)} in {self.out}>"
 
     def estimate_minutes(self) -> float:
         """Of the work that is left. It also checks every method, and writes nothing."""
