@@ -140,7 +140,7 @@ def test_a_file_is_hashed_again_only_after_a_change(tmp_path, monkeypatch):
     (path := tmp_path / "a").write_bytes(b"one")
     first, before = digest_files([path]), path.stat()
     with monkeypatch.context() as patch:
-        patch.setattr("surgscribe.core.store._digest", None)
+        patch.setattr("surgscribe.core.store.checksum", None)
         assert digest_files([path]) == first
     while path.stat().st_ctime_ns == before.st_ctime_ns:
         path.write_bytes(b"two")

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -13,15 +13,13 @@ from numpy.typing import NDArray
 
 from surgscribe.captioning.caption import Caption
 from surgscribe.captioning.captioner import Epoch, Selection
-from surgscribe.captioning.corpus import Corpus
+from surgscribe.captioning.corpus import Corpus, Example
 from surgscribe.captioning.neural.settings import NeuralSettings
 from surgscribe.core.progress import progress_bar
 from surgscribe.encoders.hardware import has_fast_bfloat16
+from surgscribe.graphs import Graph
 from surgscribe.perception.training_loop import TrainingLoop, annealed
 from surgscribe.scoring import cider_d
-
-if TYPE_CHECKING:
-    from surgscribe.captioning.neural.captioner import NeuralCaptioner
 
 logger = logging.getLogger(__name__)
 
@@ -54,8 +52,26 @@ def _limit_kernel_caches() -> None:
         os.environ.setdefault(name, "128")
 
 
+class Trainable(Protocol):
+    """What training needs of a `NeuralCaptioner`."""
+
+    corpus: Corpus
+    seed: int
+    device: torch.device
+
+    @property
+    def settings(self) -> NeuralSettings: ...
+    @property
+    def network(self) -> torch.nn.Module: ...
+    def prepare(self) -> None: ...
+    def weights_changed(self, step: int | None = None) -> None: ...
+    def loss(self, batch: Sequence[Example], random: np.random.Generator) -> torch.Tensor: ...
+    def cross_entropy(self, corpus: Corpus) -> float: ...
+    def caption(self, queries: Sequence[Graph], frames: Sequence[Graph]) -> list[Caption]: ...
+
+
 class Trainer:
-    def __init__(self, captioner: "NeuralCaptioner[Any]", checkpoint: Path) -> None:
+    def __init__(self, captioner: Trainable, checkpoint: Path) -> None:
         self.captioner = captioner
         self.settings = settings = captioner.settings
         self.history: list[Epoch] = []
