@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from surgscribe.captioning.caption import Caption
 from surgscribe.captioning.captioner import Epoch, Selection
 from surgscribe.captioning.corpus import Corpus, Example
+from surgscribe.captioning.graphs import Graph
 from surgscribe.captioning.neural.settings import NeuralSettings
 from surgscribe.core.progress import progress_bar
 from surgscribe.encoders.hardware import has_fast_bfloat16
-from surgscribe.graphs import Graph
 from surgscribe.perception.training_loop import TrainingLoop, annealed
 from surgscribe.scoring import cider_d
 
