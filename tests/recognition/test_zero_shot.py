@@ -141,7 +141,7 @@ def test_prompt_files(cholec80, tmp_path, name, content):
     [
         (["a", "b"], "prompts for 2 classes, but 'phase' has 7"),
         ([*"abcdef", ""], "needs a sentence"),
-        ({"ClippingCutting": "a"} | dict.fromkeys("uvwxyz", "b"), "not in class order"),
+        ({"ClippingCutting": "a"} | dict.fromkeys("uvwxyz", "b"), "'u' is not a phase"),
         ({"grasp_step": {"Idle": "a"}}, "only for grasp_step"),
         (3, "is not a list of prompts"),
     ],

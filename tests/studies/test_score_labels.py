@@ -129,3 +129,19 @@ def test_tables_are_saved_and_not_overwritten(cli, cholec80, tmp_path):
     assert "| ClippingCutting" in (tmp_path / "s.md").read_text()
     assert "--force" in cli(*command).err
     assert cli(*command, "--force").code == 0
+
+
+@pytest.mark.parametrize("name", ["case", "video41"])
+@pytest.mark.parametrize(("true", "said"), [(1, 0), (0, 1)])
+def test_classes_numbered_from_another_start_are_refused(tmp_path, name, true, said):
+    truth = write_rows(tmp_path / f"a/{name}.txt", [(n, true + n // 10) for n in range(30)])
+    ours = write_rows(tmp_path / f"b/{name}.txt", [(n, said + n // 10) for n in range(30)])
+    with pytest.raises(SurgscribeError, match=f"100% when renumbered.* --first-class {said}"):
+        score_labels(ours, truth)
+    assert score_labels(ours, truth, first_class=said)["accuracy"] == 1
+
+
+def test_remarks_and_totals_are_neither_scores_nor_frames(tmp_path):
+    rows = [("Frame", "Phase", "Checked"), (0, "a", "yes"), (1, "b", "no"), ("Total", 2, "")]
+    path = write_rows(tmp_path / "case-phase.txt", rows)
+    assert score_labels(path, path)["accuracy"] == 1

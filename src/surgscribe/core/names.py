@@ -6,6 +6,11 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.numerals import number_in
+
+_MINUS = "\N{MINUS SIGN}"
+_SIGN = re.compile(r"(?<=[^\W_])(?:-(?=[\s/)]|$)|\s-$)|(?<=\()-(?=\))|(?<!\S)-(?=\d)")
+"""A hyphen that joins no two words: that of `CVS-`, `CVS (-)` or `-1`."""
 
 Names = str | Iterable[str | int]
 """A list of names, or one string with commas between them."""
@@ -44,13 +49,40 @@ def folded(text: str) -> str:
 @lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     """What is left of a class's name when letter case and separators are ignored."""
-    return re.sub(r"[\s_-]+", " ", folded(name)).strip()
+    signed = _SIGN.sub(_MINUS, re.sub("[\u2010-\u2015]", "-", folded(name)).strip())
+    return re.sub(r"[\s_-]+", " ", signed).strip()
 
 
 @lru_cache(maxsize=1024)
 def squeezed(name: str) -> str:
-    """What is left of a name when case, spaces and punctuation are ignored."""
-    return re.sub(r"[\W_]+", "", name).casefold()
+    """What is left when case, spaces and punctuation are ignored, except between two digits."""
+
+    def kept(marks: re.Match[str]) -> str:
+        if marks[1]:
+            return marks[1].replace(",", ".")
+        return "".join(c for c in marks[0] if unicodedata.category(c)[0] in "MS" and c != "|")
+
+    return re.sub(r"(?<=\d)(\W+)(?=\d)|\W+", kept, plain(name))
+
+
+@lru_cache(maxsize=4096)
+def class_key(name: str) -> str:
+    """What the spellings of one class share: `Clipping cutting`, `ClippingCutting`; `3`, `3.0`.
+
+    `1.1` and `1.10` differ, as do `CVS+` and `CVS-`, or `A` and `A*`.
+    """
+    name = folded(name).strip()
+    if (number := number_in(name.replace("_", " "))).is_integer():
+        return f"{number:z.15g}"
+    return squeezed(name) + name[len(name.rstrip("*'\N{PRIME}?#%")) :] or name
+
+
+def video_key(name: str) -> str:
+    """What the names that tools give to one video share: `video06`, `VID6` and `06` are `6`."""
+    words = re.findall(r"\d+|[^\W\d_]+", folded(name))
+    if len(words) > 1 and words[0] in ("video", "vid", "label") and words[1].isdigit():
+        del words[0]
+    return ".".join(word.lstrip("0") or "0" for word in words) or name
 
 
 def natural_order(name: object) -> list[tuple[int, str]]:

@@ -3,19 +3,25 @@
 import csv
 import io
 import math
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple, Self
 
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.names import squeezed
 from surgscribe.core.numerals import THOUSANDS, number_in
 from surgscribe.core.reading import read_text
+from surgscribe.core.workbook import read_workbook
 
 # In order of trust: where a comma and another separator both occur, the comma is a decimal mark.
 SEPARATORS = "\t;|, "
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+TOTAL = re.compile(r"(?:(?:grand |sub-?)?totals?|sum|mean|average|gesamt|summe)\W*", re.IGNORECASE)
+"""What heads a row that sums up the others."""
 MAX_COLUMNS = 2000
 _ROWS_SEARCHED = 30
 
@@ -32,6 +38,13 @@ class Sheet:
     rows: list[Row]
     lines: list[int]
     """The line on which each row ends, for messages."""
+    tab: str = ""
+    """Its name, in a workbook."""
+    title: list[Row] = field(default_factory=list)
+    """The rows above the header."""
+
+    def __str__(self) -> str:
+        return f"{self.path}, sheet {self.tab!r}," if self.tab else str(self.path)
 
     @property
     def width(self) -> int:
@@ -46,7 +59,7 @@ class Sheet:
         keys = self._keys
         for key in map(squeezed, names):
             if keys.count(key) > 1:
-                raise SurgscribeError(f"{self.path} has two columns named {key!r}. Rename one.")
+                raise SurgscribeError(f"{self} has two columns named {key!r}. Rename one.")
             if key in keys:
                 return keys.index(key)
         return None
@@ -56,7 +69,7 @@ class Sheet:
         if position is None or (self.rows and position >= self.width):
             wanted = repr(column) if isinstance(column, str) else column + 1
             found = name_some(self.header, most=12) or f"{self.width}, with no header"
-            raise SurgscribeError(f"{self.path} has no column {wanted} (it has {found}). Add it.")
+            raise SurgscribeError(f"{self} has no column {wanted} (it has {found}). Add it.")
         return [row[position] for row in self.rows]
 
     def numbers(self, column: int | str) -> list[float]:
@@ -80,37 +93,78 @@ class Sheet:
                 raise self.error(row, f"{text!r} is not a whole number. Write digits only.")
         return list(map(int, values))
 
+    def keeping(self, is_kept: Callable[[Row], object]) -> Self:
+        kept = [at for at, row in enumerate(self.rows) if is_kept(row)]
+        return replace(
+            self, rows=[self.rows[at] for at in kept], lines=[self.lines[at] for at in kept]
+        )
+
+    def place(self, row: int) -> str:
+        return f"{self} row {self.lines[row]}" if self.tab else f"{self}, line {self.lines[row]}"
+
     def error(self, row: int, message: str) -> SurgscribeError:
         """An error that names the file and the line of a row."""
-        return SurgscribeError(f"{self.path}, line {self.lines[row]}: {message}")
+        return SurgscribeError(f"{self.place(row)}: {message}")
 
 
 def read_sheet(path: Path, names: Collection[str] = ()) -> Sheet:
-    """Read delimited text. `names` are the column names that its header may have.
+    """The table in delimited text, or the sheet of a workbook that has most of `names`."""
+    keys = set(map(squeezed, names))
+    sheets = read_sheets(path, names)
+    named = [len(keys.intersection(sheet._keys)) for sheet in sheets]
+    best = [sheet for sheet, count in zip(sheets, named, strict=True) if count == max(named)]
+    if len(best) > 1:
+        raise SurgscribeError(
+            f"{path} has such a table on the sheets {name_some(sheet.tab for sheet in best)}. "
+            "Put it on one sheet, and hide or remove the others."
+        )
+    return best[0] if best else Sheet(path, [], [], [])
 
+
+def read_sheets(path: Path, names: Collection[str] | re.Pattern[str] = ()) -> list[Sheet]:
+    """Read delimited text or a workbook. `names` are the column names that a header may have.
+
+    A pattern is matched with squeezed names.
     The header is the early row with most of those names, and anything above it is a title.
     Without such a row the table starts at the first row that begins with a number, if an early
     one does; a full row just above that is the header.
     """
+    keys = (
+        names.fullmatch if isinstance(names, re.Pattern) else set(map(squeezed, names)).__contains__
+    )
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        return [
+            _sheet(path, tab, rows, _layout([row for _, row in rows[:_ROWS_SEARCHED]], keys))
+            for tab, rows in read_workbook(path).items()
+        ]
     text = read_text(path)
-    keys = set(map(squeezed, names))
-    layouts = [_layout(text, separator, keys) for separator in SEPARATORS]
-    _, separator, start, has_header = max(layouts, key=lambda layout: layout[0])
-    lines: list[int] = []
-    rows: list[Row] = []
+    layouts = {mark: _layout(_first_rows(text, mark), keys, mark == " ") for mark in SEPARATORS}
+    separator = max(layouts, key=lambda mark: layouts[mark].fit)
+    numbered: list[tuple[int, Row]] = []
     try:
-        for line, row in islice(_filled_rows(text, separator), start, None):
-            lines.append(line)
-            rows.append(row)
+        numbered.extend(_filled_rows(text, separator))
     except csv.Error as error:
         raise SurgscribeError(
-            f"{path} cannot be read as a table after line {lines[-1] if lines else 0}: {error}. "
-            "Check its quotation marks."
+            f"{path} cannot be read as a table after line {numbered[-1][0] if numbered else 0}: "
+            f"{error}. Check its quotation marks."
         ) from error
+    return [_sheet(path, "", numbered, layouts[separator])]
+
+
+class _Layout(NamedTuple):
+    fit: tuple[int, bool]
+    start: int
+    has_header: bool
+
+
+def _sheet(path: Path, tab: str, numbered: list[tuple[int, Row]], layout: _Layout) -> Sheet:
+    _, start, has_header = layout
+    lines, rows = [line for line, _ in numbered[start:]], [row for _, row in numbered[start:]]
     _make_rectangular(rows, has_header, lines, path)
+    title = [row for _, row in numbered[:start]]
     if has_header:
-        return Sheet(path, rows[0], rows[1:], lines[1:])
-    return Sheet(path, [], rows, lines)
+        return Sheet(path, rows[0], rows[1:], lines[1:], tab, title)
+    return Sheet(path, [], rows, lines, tab, title)
 
 
 def _filled_rows(text: str, separator: str) -> Iterator[tuple[int, Row]]:
@@ -122,26 +176,30 @@ def _filled_rows(text: str, separator: str) -> Iterator[tuple[int, Row]]:
             yield reader.line_num, row
 
 
-def _layout(text: str, separator: str, keys: set[str]) -> tuple[tuple[int, ...], str, int, bool]:
-    """How well a separator fits, where the table then starts, and whether with a header."""
+def _first_rows(text: str, separator: str) -> list[Row]:
     rows: list[Row] = []
     try:
         for _, row in islice(_filled_rows(text[: 1 << 20], separator), _ROWS_SEARCHED):
             rows.append(row)
     except csv.Error:
         pass  # The rows so far are enough to judge by; reading the whole file reports the fault.
+    return rows
+
+
+def _layout(rows: list[Row], keys: Callable[[str], object], at_spaces: bool = False) -> _Layout:
+    """How well the first rows were split, where the table starts, and whether with a header."""
     if not rows:
-        return (0, False), separator, 0, False
-    named = [len(keys.intersection(map(squeezed, row))) for row in rows]
+        return _Layout((0, False), 0, False)
+    named = [len(set(filter(keys, map(squeezed, row)))) for row in rows]
     start = named.index(max(named))
     # Spaces also separate the words of a title or a caption, which must not pass for a header.
-    is_prose = separator == " " and len({len(list(filter(None, row))) for row in rows[start:]}) > 1
+    is_prose = at_spaces and len({len(list(filter(None, row))) for row in rows[start:]}) > 1
     if max(named) and not is_prose:
-        return (max(named), len(rows[start]) > 1 and separator != " "), separator, start, True
+        return _Layout((max(named), len(rows[start]) > 1 and not at_spaces), start, True)
     start = next((at for at, row in enumerate(rows) if math.isfinite(number_in(row[0]))), 0)
     filled = [len(list(filter(None, row))) for row in rows]
     has_header = start > 0 and filled[start - 1] >= max(filled[start], 2)
-    return (0, filled[start] > 1), separator, start - has_header, has_header
+    return _Layout((0, filled[start] > 1), start - has_header, has_header)
 
 
 def _make_rectangular(rows: list[Row], has_header: bool, lines: list[int], path: Path) -> None:

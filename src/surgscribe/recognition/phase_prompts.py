@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.names import class_key
 from surgscribe.core.reading import read_json, read_lines
 from surgscribe.datasets.labels import LabelSet, catalogue
 from surgscribe.datasets.labels.label_set import MAX_CLASSES, Dataset
@@ -56,7 +57,7 @@ def _named_prompts(file: Path) -> dict[str, tuple[str, ...]]:
 
 
 def _check(names: list[str], source: object) -> None:
-    if not 2 <= len(set(names)) == len(names) <= MAX_CLASSES:
+    if not 2 <= len(set(map(class_key, names))) == len(names) <= MAX_CLASSES:
         raise SurgscribeError(
             f"{source} must name 2 to {MAX_CLASSES} different phases, or one of: "
             f"{', '.join(_KNOWN)}."

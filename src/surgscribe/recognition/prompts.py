@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from surgscribe.core.cache import fingerprint
-from surgscribe.core.names import squeezed
+from surgscribe.core.names import plain, squeezed
 from surgscribe.core.reading import read_toml
 from surgscribe.core.scene import Triplet
 from surgscribe.core.vocabulary import load_vocabulary
@@ -50,7 +50,7 @@ def default_prompts(labels: LabelSet) -> Prompts:
     clauses = _triplet_clauses() if task.is_triplet else {}
     texts: list[tuple[str, ...]] = []
     for name in task.classes:
-        named = template.format(procedure=procedure, task=task.name, name=_in_words(name))
+        named = template.format(procedure=procedure, task=task.name, name=in_words(name))
         description = described.get(squeezed(name))
         if name in clauses:
             named, description = f"A view of {procedure} in which {clauses[name]}.", None
@@ -71,7 +71,7 @@ def _triplet_clauses() -> dict[str, str]:
     return clauses
 
 
-def _in_words(name: str) -> str:
+def in_words(name: str) -> str:
     """`CalotTriangleDissection` and `s2_trocar_placement` as a person would write them."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", re.sub(r"^s\d+_", "", name))
-    return re.sub(r"[\s_,-]+", " ", spaced).strip().lower()
+    return plain(spaced.replace(",", " "))

@@ -5,17 +5,19 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from surgscribe.core.errors import SurgscribeError, name_some
+from surgscribe.core.names import class_key, video_key
 from surgscribe.datasets.labels import LabelledVideo, LabelSet, read_labels, recognise
-from surgscribe.datasets.labels.frame_table import class_key
+from surgscribe.datasets.labels.frame_table import PREDICTION_COLUMNS
 from surgscribe.datasets.labels.label_set import (
     MULTI_LABEL_TASKS,
     SINGLE_LABEL_TASKS,
     in_order,
-    video_key,
 )
 from surgscribe.datasets.labels.loose_files import read_loose_tables, read_loose_truth
 from surgscribe.datasets.labels.registry import match_task
@@ -52,7 +54,7 @@ def score_labels(
     task = match_task(task, (*SINGLE_LABEL_TASKS, *MULTI_LABEL_TASKS), "surgscribe")
     if frame_step < 1:
         raise SurgscribeError(f"A frame step of {frame_step} is below 1.")
-    labels, predicted = _read(source, truth, task, fold, first_class)
+    labels, predicted, by_number = _read(source, truth, task, fold, first_class)
     predicted = [replace(video, frames=video.frames * frame_step) for video in predicted]
     labels, paired = _pair_videos(labels, predicted, source, split, partial)
     stride = int(np.gcd.reduce(np.concatenate([np.diff(video.frames) for video in paired])))
@@ -63,6 +65,8 @@ def score_labels(
             _refuse_unpaired(true, said, stride if 0 < stride <= MAX_STRIDE else 1, source)
         videos.append(true[rows])
         answers[true.name] = said.labels[own]
+    if first_class is None and by_number:
+        _refuse_shifted(videos, list(answers.values()), source)
     if skipped := sum(map(len, labels.videos)) - sum(map(len, videos)):
         rate = f"Predictions come every {stride} frames. " * (stride > 1)
         logger.info("%s%d labelled frames without a prediction are not scored.", rate, skipped)
@@ -74,13 +78,17 @@ def score_labels(
 
 def _read(
     source: Path, truth: Path, task: str, fold: int | None, first_class: int | None
-) -> tuple[LabelSet, list[LabelledVideo]]:
+) -> tuple[LabelSet, list[LabelledVideo], bool]:
+    """The truth, the predictions, and whether those give their classes as numbers."""
     in_layout = recognise(source) is not None
     tables = [] if in_layout else read_loose_tables(source, task)
     if recognise(truth) or fold is not None:
         labels = read_labels(truth, task, fold=fold)
     else:
-        labels = read_loose_truth(truth, task, tables if first_class is None else ())
+        # Who says that predictions count from 0 has a truth that does not.
+        labels = read_loose_truth(
+            truth, task, tables if first_class is None else (), int(first_class == 0)
+        )
     single = source.is_file() and truth.is_file() and len(tables) == len(labels.videos) == 1
     # Two files are one video, unless each names its own by a number.
     if single and not all(re.search(r"\d", name) for name in (tables[0].video, *labels.names)):
@@ -89,14 +97,18 @@ def _read(
         logger.warning("%s", problem)
     if in_layout:
         other = read_labels(source, task, fold=fold)
-        return labels, _in_classes_of(labels, other, source)
+        return labels, _in_classes_of(labels, other, source), False
     first = labels.dataset.first_class if first_class is None else first_class
     numbered = replace(labels.dataset, first_class=first)
     # Classes that are themselves numbers are renumbered by their order.
     by_order = first_class is not None and all(map(str.isdigit, labels.task.classes))
     classes = tuple(f"class {c}" if by_order else c for c in labels.task.classes)
     read_as = replace(labels.task, classes=classes)
-    return labels, in_order((table.predictions(read_as, numbered) for table in tables), source)
+    predicted = in_order((table.predictions(read_as, numbered) for table in tables), source)
+    by_number = not (read_as.multi_label or tables[0].holds_scores) and (
+        class_key(tables[0].answers(read_as, PREDICTION_COLUMNS)[0]).isdigit()
+    )
+    return labels, predicted, by_number
 
 
 def _in_classes_of(labels: LabelSet, other: LabelSet, source: Path) -> list[LabelledVideo]:
@@ -108,8 +120,9 @@ def _in_classes_of(labels: LabelSet, other: LabelSet, source: Path) -> list[Labe
             f"Use the names {name_some(labels.task.classes, 12)}."
         )
     moved = np.array([place[class_key(name)] for name in other.task.classes])
-    (first, rate), videos = labels.dataset.labels, []
+    videos = []
     for video in other.videos:
+        first, rate = labels.dataset.of(video.name).labels
         frames = first + other.times(video) * rate
         values = (
             video.labels @ np.eye(len(place))[moved]
@@ -151,6 +164,20 @@ def _pair_videos(
         )
     labels = labels.keep(answered)
     return labels, [by_key[video_key(name)] for name in labels.names]
+
+
+def _refuse_shifted(truth: list[LabelledVideo], answers: list[NDArray[Any]], source: Path) -> None:
+    """Catch classes that one side numbers from 0 and the other from 1."""
+    true, said = np.concatenate([video.labels for video in truth]), np.concatenate(answers)
+    for shift, first, edge in ((-1, 0, np.min), (1, 1, np.max)):
+        is_beyond = edge(said) == edge(true) + shift
+        as_given, shifted = np.mean(said == true), np.mean(said == true + shift)
+        if is_beyond and shifted > as_given and len(np.unique(said)) > 1:
+            raise SurgscribeError(
+                f"{source} seems to number its classes from {first}, and the truth from "
+                f"{1 - first}: {as_given:.0%} of frames agree as they are, and {shifted:.0%} "
+                f"when renumbered. Say where the predictions start, with --first-class {first}."
+            )
 
 
 def _refuse_unpaired(true: LabelledVideo, said: LabelledVideo, stride: int, source: Path) -> None:

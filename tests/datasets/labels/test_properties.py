@@ -90,7 +90,7 @@ def test_cholect50_has_each_frames_triplets_once(tmp_path_factory, frames):
     assert found == {frame: set(triplets) - {-1} for frame, triplets in frames.items()}
 
 
-@pytest.mark.parametrize("time", ["12:04:10 AM", "00:01:02:12", "5 ms", "h", "1,250"])
+@pytest.mark.parametrize("time", ["12:04:10 AM", "00:01:02:12:5", "5 ms", "h", "1,250"])
 def test_a_time_with_two_readings_is_refused(tmp_path, time):
     miniatures.write(tmp_path / "a.csv", f'video,start,end,phase\na,0,"{time}",x\n')
     with pytest.raises(SurgscribeError, match=r"a\.csv, line 2: .* is not a clear time"):

@@ -202,6 +202,19 @@ def test_grasp_at_30_frames_a_second_goes_by_file_name(tmp_path):
     assert find_footage(labels)["CASE041"].times == (0, 1, 2, 3)
 
 
+def test_most_of_grasp_at_30_frames_a_second_is_numbered_at_45(tmp_path):
+    images = [{"id": n, "file_name": f"CASE001/{45 * n:09}.jpg"} for n in range(4)]
+    labelled = [{"image_id": n, "phases": 0} for n in range(4)]
+    classes = miniatures.listed(["Idle"])
+    document = {"images": images, "annotations": labelled, "phases_categories": classes}
+    write(tmp_path / "annotations/grasp_long-term_train.json", json.dumps(document))
+    write_images(tmp_path / "GraSP_30fps/frames/CASE001", "{:09}.jpg", seconds=range(4), step=45)
+    labels = read_labels(tmp_path, "phase").sampled()
+    assert labels.times(labels[0]).tolist() == [0, 1, 2, 3]
+    assert find_footage(labels)["CASE001"].times == (0, 1, 2, 3)
+    assert labels.long_names == {"Idle": "scene 0"}
+
+
 def test_accents_match_however_they_are_encoded(tmp_path):
     text = "video,start,end,phase\nop\xe9,0,1,acc\xe8s\nope\u0301,1,2,acce\u0300s\n"
     labels = read_labels(write(tmp_path / "labels.csv", text), "phase")

@@ -7,7 +7,7 @@ import numpy as np
 
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.datasets.cholect50 import VideoLabels, label_files, read_video_labels
-from surgscribe.datasets.labels.catalogue import CHOLECT50, CHOLECT50_TASKS
+from surgscribe.datasets.labels.catalogue import CHOLEC80_PHASE, CHOLECT50, CHOLECT50_TASKS
 from surgscribe.datasets.labels.label_set import (
     Dataset,
     LabelledVideo,
@@ -40,7 +40,13 @@ def read(request: Request) -> LabelSet:
         if unclear := len(labels.frames) - len(video):
             problems.append(f"{path}: {unclear} frames have no single phase and are not scored.")
     dataset = with_fold(request.fold)
-    return LabelSet(request.root, dataset, task, videos, fold=request.fold, problems=problems)
+    labelled = LabelSet(request.root, dataset, task, videos, fold=request.fold, problems=problems)
+    if kind != "phase":
+        return labelled
+    # Its phases are Cholec80's, spelt otherwise.
+    return replace(
+        labelled, long_names=dict(zip(task.classes, CHOLEC80_PHASE.classes, strict=False))
+    )
 
 
 def with_fold(fold: int | None) -> Dataset:

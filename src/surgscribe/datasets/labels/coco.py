@@ -39,6 +39,7 @@ class Annotations(NamedTuple):
     problems: list[str]
     digits: int
     """How many digits the images' numbers have."""
+    descriptions: dict[str, str]
 
 
 def categories(document: Mapping[str, Any], task: str) -> list[dict[str, Any]]:
@@ -65,6 +66,9 @@ def read_annotations(files: Mapping[str, Path], name: str) -> Annotations:
             document = read_json(path)
             task, found, images = _read_document(document, name, path)
             digits = len(re.findall(r"\d+", Path(document["images"][0]["file_name"]).stem)[-1])
+            described = {
+                str(c["name"]): str(c.get("description", "")) for c in categories(document, name)
+            }
         tasks[task] = path
         splits[split] = [video.name for video in found]
         videos |= {video.name: video for video in found}
@@ -75,7 +79,9 @@ def read_annotations(files: Mapping[str, Path], name: str) -> Annotations:
             f"{' and '.join(map(str, tasks.values()))} list different {name} classes. "
             "Take all annotation files from one release."
         )
-    return Annotations(next(iter(tasks)), list(videos.values()), splits, problems, digits)
+    return Annotations(
+        next(iter(tasks)), list(videos.values()), splits, problems, digits, described
+    )
 
 
 def _read_document(document: Any, name: str, path: Path) -> tuple[Task, list[LabelledVideo], int]:

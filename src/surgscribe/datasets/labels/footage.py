@@ -1,29 +1,39 @@
 """Find the video file or the images that belong to each labelled video."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.names import video_key
 from surgscribe.datasets.files import descend, entries
-from surgscribe.datasets.labels.label_set import LabelledVideo, LabelSet, video_key
-from surgscribe.video.decoding import Video
+from surgscribe.datasets.labels.label_set import LabelledVideo, LabelSet
+from surgscribe.datasets.labels.named_footage import find_named
 from surgscribe.video.images import IMAGE_SUFFIXES
-from surgscribe.video.sources import MANIFEST, VIDEO_SUFFIXES, ImageSequence, Recording, VideoFile
+from surgscribe.video.sources import (
+    MANIFEST,
+    ImageSequence,
+    Recording,
+    VideoFile,
+    is_video,
+)
 from surgscribe.video.windows import FrameTimes, nearest_of
-
-_TOO_LONG = 10
-"""Labels that last this many times their video are in another unit."""
 
 
 def find_footage(labels: LabelSet) -> dict[str, Recording]:
     """Each video's recording, where it has one. A video file is preferred to extracted images."""
+    if labels.typed_paths:
+        typed = {name: labels.typed_paths[name] for name in labels.names}
+        named = find_named(typed.values(), labels.root, labels.dataset.fps, labels.root)
+        found = ((name, named[path].recording) for name, path in typed.items())
+        return {name: replace(recording, name=name) for name, recording in found if recording}
     places: dict[str, list[Path]] = {}
     for folder in dict.fromkeys((*labels.dataset.folders, "videos", "frames", "")):
         for path in descend(labels.root, *map(re.escape, Path(folder).parts), ".*"):
-            if _is_video(path) or path.is_dir():
+            if is_video(path) or path.is_dir():
                 places.setdefault(video_key(path.stem if path.is_file() else path.name), []).append(
                     path
                 )
@@ -32,12 +42,6 @@ def find_footage(labels: LabelSet) -> dict[str, Recording]:
         if recording := _recording(places.get(video_key(video.name), []), video, labels):
             recordings[video.name] = recording
     return recordings
-
-
-def frame_times(recording: Recording) -> FrameTimes:
-    if isinstance(recording, ImageSequence):
-        return FrameTimes(recording.name, np.array(recording.times))
-    return Video(recording.path).frame_times
 
 
 def place_frames(
@@ -49,13 +53,7 @@ def place_frames(
     if footage.end is None:
         nearest = nearest_of(starts, times)
         return times, spacing, np.abs(starts[nearest] - times) < spacing / 2 * (1 - 1e-6)
-    if labels.dataset.has_typed_times and times[-1] > _TOO_LONG * footage.end:
-        raise SurgscribeError(
-            f"The labels of {video.name} go on for {times[-1]:.0f} s, but its video lasts "
-            f"{footage.end:.0f} s. Give times in seconds, not frames. A spreadsheet turns 0:12 "
-            "into 12 minutes: type 0:00:12."
-        )
-    first, rate = labels.dataset.labels
+    first, rate = labels.dataset.of(video.name).labels
     stretch = rate * footage.end / len(starts)
     if rate > labels.dataset.fps and abs(stretch - 1) < 0.01:
         # Labels count the video's own frames, and a nominal 60 a second is often 59.94.
@@ -68,7 +66,7 @@ def place_frames(
 def _recording(places: list[Path], video: LabelledVideo, labels: LabelSet) -> Recording | None:
     files = [path for path in places if path.is_file()]
     files += [file for path in places for file in entries(path, r"video_left\.\w+")]
-    if files := list(filter(_is_video, files)):
+    if files := list(filter(is_video, files)):
         if len(files) > 1 and files[0].parent == files[1].parent:
             raise SurgscribeError(
                 f"Both {files[0]} and {files[1]} could be {video.name}. Move one away."
@@ -85,7 +83,7 @@ def _images(folder: Path, video: LabelledVideo, labels: LabelSet) -> ImageSequen
         return ImageSequence.from_folder(folder, name=video.name)
     numbered = ImageSequence.from_folder(folder, fps=1, name=video.name)
     numbers = np.array(numbered.times, dtype=np.int64)
-    dataset, step = labels.dataset, np.gcd.reduce(numbers)
+    dataset, step = labels.dataset.of(video.name), np.gcd.reduce(numbers)
     first, rate = dataset.images
     if dataset.labels.rate > rate and len(numbers) > 1 and step % dataset.labels.rate == 0:
         first, rate = dataset.labels  # Extracted under the video's own frame numbers.
@@ -100,7 +98,3 @@ def _images(folder: Path, video: LabelledVideo, labels: LabelSet) -> ImageSequen
             "Give the video file, or extract it again with `surgscribe frames`."
         )
     return ImageSequence(video.name, numbered.paths, tuple(times.tolist()))
-
-
-def _is_video(path: Path) -> bool:
-    return path.suffix.lower() in VIDEO_SUFFIXES and path.is_file()

@@ -1,6 +1,5 @@
 """Text files with a row for each frame: most benchmarks' labels, and most models' predictions."""
 
-import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,11 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surgscribe.core.errors import SurgscribeError, name_some, suggest
-from surgscribe.core.names import folded, squeezed
+from surgscribe.core.names import class_key, squeezed
 from surgscribe.core.numerals import number_in
 from surgscribe.core.reading import read_text
-from surgscribe.core.spreadsheet import Sheet, read_sheet
-from surgscribe.datasets.labels.label_set import Dataset, LabelledVideo, labelled_video
+from surgscribe.core.spreadsheet import TOTAL, WORKBOOK_SUFFIXES, Sheet, read_sheet
+from surgscribe.datasets.labels.label_set import (
+    SINGLE_LABEL_TASKS,
+    Dataset,
+    LabelledVideo,
+    labelled_video,
+)
 from surgscribe.scoring.workflow import Task
 
 VIDEO_COLUMNS = ("video", "video_name", "video_id", "video_idx", "recording")
@@ -23,7 +27,18 @@ _FRAME = ("frame", "frame_id", "frame_idx", "frame_num", "frame_number")
 _IMAGE = ("path", "image", "file_name")
 PREDICTION_COLUMNS = ("prediction", "predicted", "pred")
 _TRUTH = ("truth", "ground_truth", "gt")
-_HEADERS = (*VIDEO_COLUMNS, *_FRAME, *_IMAGE, *PREDICTION_COLUMNS, *_TRUTH, "id", "time", "label")
+_REMARKS = ("remark", "remarks", "comment", "comments", "note", "notes", "annotator")
+_HEADERS = (
+    *_REMARKS,
+    *VIDEO_COLUMNS,
+    *_FRAME,
+    *_IMAGE,
+    *PREDICTION_COLUMNS,
+    *_TRUTH,
+    "id",
+    "time",
+    "label",
+)
 _TASKS = "phase|step|action|tool|instrument|triplet|verb|target"
 _SUFFIX = re.compile(rf"(?:[-_ ](?:({_TASKS})|pred|prediction|gt|label)s?)+$", re.IGNORECASE)
 _NUMBERED_IMAGE = re.compile(r"(?:.*/)?([^/]+?)(?:/\1_|/(?:frame)?|_)(\d{1,12})(?:\.\w+)?")
@@ -67,8 +82,8 @@ class FrameTable:
 
     @property
     def holds_scores(self) -> bool:
-        named = set(map(squeezed, (*PREDICTION_COLUMNS, "label"))) & set(map(squeezed, self.header))
-        return len(self.columns) > 1 and not named
+        named = {*PREDICTION_COLUMNS, "label", *SINGLE_LABEL_TASKS}
+        return len(self.columns) > 1 and named.isdisjoint(map(squeezed, self.header))
 
     def answers(self, task: Task, preferred: Sequence[str] = _TRUTH) -> list[str]:
         """The one column that holds each frame's class."""
@@ -109,7 +124,7 @@ class FrameTable:
         return np.fromiter(map(known.__getitem__, cells), np.int64, len(cells))
 
     def _matrix(self, task: Task) -> NDArray[np.float64]:
-        keys, wanted = list(map(squeezed, self.header)), list(map(squeezed, task.classes))
+        keys, wanted = list(map(class_key, self.header)), list(map(class_key, task.classes))
         if set(wanted) <= set(keys) and len(set(keys)) == len(keys):
             columns = [self.columns[keys.index(key)] for key in wanted]
         elif len(self.columns) == len(wanted) and all(
@@ -135,17 +150,14 @@ class FrameTable:
         return SurgscribeError(f"{self.path}, frame {self.frames[row]} of {self.video}: {message}")
 
 
-def class_key(cell: str) -> str:
-    """What the spellings of one class share: `Clipping cutting`, `ClippingCutting`; `3`, `3.0`."""
-    cell = folded(cell)
-    number = number_in(cell)
-    return f"{number:z.15g}" if math.isfinite(number) else squeezed(cell) or cell
-
-
 def split_id(text: str) -> tuple[str, int] | None:
     """The video and frame in `VID01/000016`, `video01_16.png` or `video01/video01_000016.png`."""
     found = _NUMBERED_IMAGE.fullmatch(text.replace("\\", "/")[-300:])
     return (found[1], int(found[2])) if found else None
+
+
+def video_in_name(path: Path) -> str:
+    return _SUFFIX.sub("", path.stem)
 
 
 def task_in_name(path: Path) -> str | None:
@@ -156,10 +168,11 @@ def task_in_name(path: Path) -> str | None:
 
 def read_frame_tables(path: Path, video: str | None = None) -> list[FrameTable]:
     """Read the rows of one video, or of many where a column or each row's id names the video."""
-    video = video or _SUFFIX.sub("", path.stem)
-    if plain := _read_plain(path, video):
+    video = video or video_in_name(path)
+    if path.suffix.lower() not in WORKBOOK_SUFFIXES and (plain := _read_plain(path, video)):
         return [plain]
     sheet = read_sheet(path, _HEADERS)
+    sheet = sheet.keeping(lambda row: not TOTAL.fullmatch(row[0]))
     if not sheet.rows or sheet.width < 2:
         raise SurgscribeError(
             f"{path} has no rows with a frame number and a label. Labels are joined by frame "
@@ -175,7 +188,7 @@ def read_frame_tables(path: Path, video: str | None = None) -> list[FrameTable]:
         videos = [video] * len(sheet.rows) if name is None else sheet.texts(name)
         frame = frame or 0
         frames = sheet.integers(frame)
-    used = {name, frame, image, identifier, sheet.find("time")}
+    used = {name, frame, image, identifier, *map(sheet.find, ("time", *_REMARKS))}
     kept = [column for column in range(sheet.width) if column not in used]
     if not kept:
         raise SurgscribeError(f"{path} has no column of labels or scores. Add one.")

@@ -11,6 +11,8 @@ from surgscribe.datasets.labels.label_set import LabelSet, Numbering, Request
 
 FOLDS = range(1, 3)
 _TERMS = {"phase": "long", "step": "long", "instrument": "short"}
+_NUMBERED_AT_45 = {f"CASE{case:03}": Numbering(0, 45) for case in (1, 2, 3, 4, 7, 14, 15)}
+"""In the 30 fps release, these keep the frame numbers of videos with 45 a second."""
 
 
 def tasks(root: Path) -> list[str]:
@@ -36,6 +38,7 @@ def read(request: Request) -> LabelSet:
         every_frame = Numbering(0, 30)
         folders = ("GraSP_30fps/frames", "frames")
         dataset = replace(dataset, labels=every_frame, images=every_frame, folders=folders)
+        dataset = replace(dataset, renumbered=_NUMBERED_AT_45)
     return LabelSet(
         request.root,
         dataset,
@@ -47,6 +50,7 @@ def read(request: Request) -> LabelSet:
         if descend(request.root, "frame_lists")
         else None,
         problems=found_labels.problems,
+        long_names=found_labels.descriptions,
     )
 
 

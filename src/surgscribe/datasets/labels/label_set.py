@@ -2,20 +2,22 @@
 
 import hashlib
 import logging
-import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from surgscribe.core.cache import fingerprint
-from surgscribe.core.errors import SurgscribeError, name_some, suggest
-from surgscribe.core.names import folded, natural_order, squeezed
+from surgscribe.core.errors import SurgscribeError, look_up, name_some, suggest
+from surgscribe.core.names import Names, class_key, natural_order, video_key, with_commas
+from surgscribe.datasets.selection import choose
 from surgscribe.scoring.workflow import Task
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 logger = logging.getLogger(__name__)
 
@@ -50,8 +52,13 @@ class Dataset:
     folders: tuple[str, ...] = ("videos", "frames")
     """Where videos or folders of images are kept."""
     splits: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    has_typed_times: bool = False
-    """Whether a user typed them, perhaps in another unit."""
+    renumbered: Mapping[str, Numbering] = field(default_factory=dict)
+    """The videos whose labels and images are numbered unlike the rest."""
+
+    def of(self, video: str) -> Self:
+        """As it holds for one video."""
+        own = self.renumbered.get(video)
+        return replace(self, labels=own, images=own) if own else self
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,7 @@ class Request:
     task: str
     fold: int | None = None
     fps: float | None = None
+    footage: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -79,7 +87,7 @@ class LabelledVideo:
         return replace(self, frames=self.frames[rows], labels=self.labels[rows])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class LabelSet:
     """One task of one data set."""
 
@@ -95,6 +103,25 @@ class LabelSet:
     problems: Sequence[str] = ()
     ignored: Mapping[int, str] = field(default_factory=dict)
     """The classes that were dropped, by their place in the data set's own list."""
+    long_names: Mapping[str, str] = field(default_factory=dict)
+    """For a class, another name by which prompts may call it."""
+    typed_paths: Mapping[str, str] = field(default_factory=dict)
+    """For each video of a table, how the table calls its footage."""
+
+    def __repr__(self) -> str:
+        return (
+            f"<LabelSet {self.dataset.name}, {self.split}: {len(self)} videos, "
+            f"{sum(map(len, self.videos))} frames, {len(self.task.classes)} {self.task.name}s>"
+        )
+
+    def __len__(self) -> int:
+        return len(self.videos)
+
+    def __getitem__(self, video: int | str) -> LabelledVideo:
+        """A video, by its place or its name."""
+        if isinstance(video, str):
+            return look_up(dict(zip(self.names, self.videos, strict=True)), video, "video")
+        return self.videos[video]
 
     @property
     def names(self) -> list[str]:
@@ -112,32 +139,32 @@ class LabelSet:
 
     def times(self, video: LabelledVideo) -> NDArray[np.float64]:
         """Seconds from the start of the video."""
-        return self.dataset.labels.times(video.frames)
+        return self.dataset.of(video.name).labels.times(video.frames)
 
     def members(self, split: str) -> list[str]:
         """Those videos of a standard split that are here."""
         keys = set(map(video_key, self.dataset.splits.get(split, ())))
         return [name for name in self.names if video_key(name) in keys]
 
-    def select(self, split: str) -> Self:
-        """Keep `all`, a standard split, or videos by name, number or range, as in `1,49-80`."""
-        if split == "all":
-            return self
-        if split in self.dataset.splits:
-            names, expected = self.members(split), len(self.dataset.splits[split])
-            if not names:
+    def select(self, split: Names | int) -> Self:
+        """Keep `all`, or splits and videos by name, number or range, as in `val,1,49-80`."""
+        splits, names = choose(split, self.dataset.splits, self.names, self.root, "video")
+        for standard in splits:
+            members, expected = self.members(standard), len(self.dataset.splits[standard])
+            if not members:
                 raise SurgscribeError(
-                    f"{self.root} holds no video of the {split} split, only "
+                    f"{self.root} holds no video of the {standard} split, only "
                     f"{name_some(self.names)}. Name videos that are there, or `all`."
                 )
-            if len(names) < expected:
+            if len(members) < expected:
                 logger.warning(
                     "Only %d of the %d videos of the %s split are here: %s.",
-                    *(len(names), expected, split, name_some(names)),
+                    *(len(members), expected, standard, name_some(members)),
                 )
-        else:
-            names = [name for part in split.split(",") for name in self._named(part.strip())]
-        return replace(self.keep(names), split=split)
+            names.update(members)
+        text = with_commas(split) or ""
+        text = splits[0] if splits == [text.strip().lower()] else text
+        return self if text == "all" else replace(self.keep(names), split=text)
 
     def select_test(self, split: str | None) -> Self:
         """As `select`, but by default the test split, or every video where none of it is here."""
@@ -161,12 +188,12 @@ class LabelSet:
 
     def without(self, classes: Iterable[str]) -> Self:
         """Drop classes, and in a single-label task the frames that have them."""
-        known = {squeezed(name): index for index, name in enumerate(self.task.classes)}
+        known = {class_key(name): index for index, name in enumerate(self.task.classes)}
         kept = np.ones(len(self.task.classes), dtype=bool)
         for name in classes:
-            if squeezed(name) not in known:
+            if class_key(name) not in known:
                 raise SurgscribeError(f"Unknown class {name!r}. {suggest(name, self.task.classes)}")
-            kept[known[squeezed(name)]] = False
+            kept[known[class_key(name)]] = False
         if not kept.any():
             raise SurgscribeError("Every class is ignored, so nothing is left to recognise.")
         if self.task.multi_label:
@@ -178,34 +205,20 @@ class LabelSet:
         ignored = {at: name for at, name in enumerate(self.task.classes) if not kept[at]}
         return replace(self, task=replace(self.task, classes=names), videos=videos, ignored=ignored)
 
-    @cached_property
-    def _names_by_key(self) -> dict[str, list[str]]:
-        names: dict[str, list[str]] = {}
-        for name in self.names:
-            names.setdefault(video_key(name), []).append(name)
-        return names
+    def to_pandas(self) -> "pd.DataFrame":
+        """A row for each labelled frame, with its class or with a column for each class."""
+        import pandas as pd
 
-    def _named(self, part: str) -> list[str]:
-        names = self._names_by_key.get(video_key(part), [])
-        if span := re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", part):
-            low, high = int(span[1]), int(span[2] or span[1])
-            numbered = ((name, re.search(r"\d{1,9}", name)) for name in self.names)
-            in_span = [name for name, found in numbered if found and low <= int(found[0]) <= high]
-            names = [part] if part in self.names else in_span
-        if not names:
-            choices = ["all", *self.dataset.splits, *self.names]
-            raise SurgscribeError(
-                f"{self.root} has no split or video {part!r}. {suggest(part, choices)}"
-            )
-        return names
-
-
-def video_key(name: str) -> str:
-    """What the names that tools give to one video share: `video06`, `VID6` and `06` are `6`."""
-    words = re.findall(r"\d+|[^\W\d_]+", folded(name))
-    if len(words) > 1 and words[0] in ("video", "vid", "label") and words[1].isdigit():
-        del words[0]
-    return ".".join(word.lstrip("0") or "0" for word in words) or name
+        classes, tables = list(self.task.classes), []
+        for video in self.videos:
+            place = {"video": video.name, "frame": video.frames, "time": self.times(video)}
+            if self.task.multi_label:
+                values = pd.DataFrame(video.labels, columns=classes)
+            else:
+                names = pd.Categorical.from_codes(video.labels, pd.Index(classes))
+                values = pd.DataFrame({self.task.name: names})
+            tables.append(pd.concat([pd.DataFrame(place), values], axis=1))
+        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 
 
 def in_order(videos: Iterable[LabelledVideo], source: Path) -> list[LabelledVideo]:

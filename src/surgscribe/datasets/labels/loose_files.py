@@ -7,17 +7,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from surgscribe.core.errors import SurgscribeError, name_some
-from surgscribe.core.names import natural_order
+from surgscribe.core.names import class_key, natural_order
 from surgscribe.core.reading import without_copies
 from surgscribe.datasets.files import descend, entries
 from surgscribe.datasets.labels import catalogue
 from surgscribe.datasets.labels.frame_table import (
     PREDICTION_COLUMNS,
     FrameTable,
-    class_key,
     read_frame_tables,
     task_in_name,
 )
+from surgscribe.datasets.labels.intervals import refuse_near_miss
 from surgscribe.datasets.labels.label_set import (
     MAX_CLASSES,
     MULTI_LABEL_TASKS,
@@ -40,7 +40,11 @@ _KNOWN = [
 def read_loose_tables(path: Path, task: str) -> list[FrameTable]:
     """Read one file, or a folder with a file for each video."""
     if not path.is_dir():
-        return read_frame_tables(path)
+        try:
+            return read_frame_tables(path)
+        except SurgscribeError:
+            refuse_near_miss(path)
+            raise
     name = r".*\.(txt|csv|tsv)"
     files = descend(path, task, name) or entries(path, name)
     tables = []
@@ -61,18 +65,25 @@ def read_loose_tables(path: Path, task: str) -> list[FrameTable]:
     return tables
 
 
-def read_loose_truth(path: Path, task: str, predictions: Sequence[FrameTable] = ()) -> LabelSet:
+def read_loose_truth(
+    path: Path, task: str, predictions: Sequence[FrameTable] = (), likely_first: int = 0
+) -> LabelSet:
     """Read labels that come with no list of classes.
 
     Files that are named and numbered as Cholec80's or CholecT50's get that data set's classes.
-    Otherwise the classes are those that occur, here or in `predictions`.
+    Otherwise the classes are those that occur, here or in `predictions`. `likely_first` is the
+    number of a benchmark's first class where the files allow both 0 and 1.
     """
     tables = read_loose_tables(path, task)
     found = _classes_of(tables, Task(task, (), task in MULTI_LABEL_TASKS), predictions)
     dataset = Dataset(path.resolve().stem)
     for pattern, benchmark, known in _KNOWN:
         named = all(re.fullmatch(pattern, table.video, re.IGNORECASE) for table in tables)
-        if named and same_task(known.name, task) and (first := _fit(found, known)) is not None:
+        if (
+            named
+            and same_task(known.name, task)
+            and (first := _fit(found, known, likely_first)) is not None
+        ):
             dataset, found = replace(benchmark, first_class=first), known
             break
     videos = in_order((table.labels(found, dataset) for table in tables), path)
@@ -101,11 +112,12 @@ def _spellings(columns: list[list[str]]) -> dict[str, str]:
     return {class_key(cell): cell for cell in cells if cell}
 
 
-def _fit(found: Task, known: Task) -> int | None:
+def _fit(found: Task, known: Task, likely_first: int) -> int | None:
     """The number of the first class, where the classes found are the known ones."""
     keys, count = set(map(class_key, found.classes)), len(known.classes)
     if found.multi_label and len(keys) != count:
         return None
     if keys <= set(map(class_key, known.classes)):
         return 0
-    return next((n for n in (0, 1) if keys <= set(map(str, range(n, n + count)))), None)
+    firsts = (likely_first, 1 - likely_first)
+    return next((n for n in firsts if keys <= set(map(str, range(n, n + count)))), None)

@@ -77,13 +77,14 @@ def read_labels(
         choices = f"Choose from: {name_some(folds)}." if folds else "Leave out --fold."
         raise SurgscribeError(f"{root} has no fold {fold}. {choices}")
     fps = None if fps is None else check_rate(fps)
-    labels = reader.read(Request(root, match_task(task, found.tasks, root), fold, fps))
+    footage = None if footage is None else Path(footage)
+    labels = reader.read(Request(root, match_task(task, found.tasks, root), fold, fps, footage))
     videos = in_order((video for video in labels.videos if len(video)), root)
     if not videos:
         raise SurgscribeError(f"{root} labels no frame with a {labels.task.name}. Check its files.")
     return replace(
         labels,
-        root=labels.root if footage is None else Path(footage),
+        root=footage or labels.root,
         dataset=replace(labels.dataset, fps=fps or labels.dataset.fps),
         videos=videos,
     )
@@ -93,9 +94,10 @@ def require_format(root: Path) -> Found:
     if not root.exists():
         raise SurgscribeError(f"{root} does not exist. Check the path.")
     if (found := recognise(root)) is None:
+        intervals.refuse_near_miss(root)
         raise SurgscribeError(
             f"{root} holds no labels in a known layout ({', '.join(READERS)}). Give a data set's "
-            "folder as it was downloaded, or a CSV with the columns video, start, end and phase."
+            "folder as it was downloaded, or a table with the columns video, start, end and phase."
         )
     return found
 

@@ -1,5 +1,6 @@
 """What a data set holds, what it lacks, and what looks wrong."""
 
+import hashlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -7,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from surgscribe.core.errors import SurgscribeError, name_some
+from surgscribe.core.names import video_key
 from surgscribe.core.table import Cell, Table
 from surgscribe.datasets.labels.footage import find_footage, place_frames
-from surgscribe.datasets.labels.label_set import LabelSet, video_key
+from surgscribe.datasets.labels.label_set import LabelSet
 from surgscribe.datasets.labels.registry import read_labels, require_format
+from surgscribe.video.footage import open_footage
 from surgscribe.video.sources import ImageSequence, Recording
-from surgscribe.video.windows import FrameTimes
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class LabelSummary:
 
 
 def summarise_labels(root: Path | str, footage: Path | str | None = None) -> LabelSummary:
-    """Read every task at `root`. Video files are found, but not opened."""
+    """Read every task at `root`. No video is decoded."""
     found = require_format(Path(root))
     dataset = Path(root).name
     tasks: list[TaskSummary] = []
@@ -88,16 +90,15 @@ def summarise_labels(root: Path | str, footage: Path | str | None = None) -> Lab
 
 def _summarise(labels: LabelSet, with_footage: int) -> TaskSummary:
     task = labels.task
-    values = np.concatenate([video.labels for video in labels.videos])
-    counts = (
-        values.sum(axis=0) if task.multi_label else np.bincount(values, None, len(task.classes))
-    )
+    counts = np.zeros(len(task.classes), dtype=np.int64)
+    for values in (video.labels for video in labels.videos):
+        counts += values.sum(axis=0) if task.multi_label else np.bincount(values, None, len(counts))
     splits = {split: len(labels.members(split)) for split in _main_splits(labels)}
     by_class = dict(zip(task.classes, counts.tolist(), strict=True))
     return TaskSummary(
         task.name,
         len(labels.videos),
-        len(values),
+        sum(map(len, labels.videos)),
         by_class,
         splits,
         with_footage,
@@ -120,7 +121,7 @@ def _missing(labels: LabelSet, recordings: dict[str, Recording], found: TaskSumm
     lacking = {}
     for video in labels.videos:
         if isinstance(images := recordings.get(video.name), ImageSequence):
-            *_, shown = place_frames(labels, video, FrameTimes(video.name, np.array(images.times)))
+            *_, shown = place_frames(labels, video, open_footage(images).times)
             lacking[video.name] = int((~shown).sum())
     if total := sum(lacking.values()):
         where = name_some(name for name, count in lacking.items() if count)
@@ -137,7 +138,7 @@ def _suspicious(labels: LabelSet) -> list[str]:
     first_with: dict[bytes, str] = {}
     for video in labels.videos:
         # Short videos can agree by chance.
-        content = video.frames.tobytes() + video.labels.tobytes()
+        content = hashlib.sha256(video.frames.tobytes() + video.labels.tobytes()).digest()
         if len(video) > 100 and first_with.setdefault(content, video.name) != video.name:
             notes.append(f"{first_with[content]} and {video.name} have the very same labels.")
     if labels.task.multi_label and (empty := [v.name for v in labels.videos if not v.labels.any()]):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.vocabulary import load_vocabulary
+from surgscribe.datasets.labels.intervals import refuse_near_miss
 from surgscribe.datasets.scenes import cholect50, endovis, exports, from_labels, json_lines
 from surgscribe.datasets.scenes.scene_set import ReadOptions, SceneSet
 
@@ -57,6 +58,7 @@ def read_scenes(
         if reader.recognises(path):
             with _without_collecting():
                 return reader.read(path, options)
+    refuse_near_miss(path)
     layouts = "; ".join(f"{reader.layout} ({name})" for name, reader in READERS.items())
     raise SurgscribeError(
         f"{path} holds no scenes. Give a folder with one of: {layouts}. "

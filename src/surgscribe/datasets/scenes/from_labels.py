@@ -11,13 +11,15 @@ from surgscribe.core.names import plain
 from surgscribe.core.scene import Instrument, Labelled, Scene
 from surgscribe.datasets import cholect50
 from surgscribe.datasets.labels import LabelSet, find_footage, read_labels, recognise
-from surgscribe.datasets.labels.footage import frame_times, place_frames
+from surgscribe.datasets.labels.footage import place_frames
 from surgscribe.datasets.labels.registry import require_format
 from surgscribe.datasets.scenes.own_labels import given_vocabulary, own_scene_set, something
-from surgscribe.datasets.scenes.scene_set import ReadOptions, SceneSet
+from surgscribe.datasets.scenes.scene_set import MAX_INSTRUMENTS, ReadOptions, SceneSet
+from surgscribe.video.footage import Footage, open_footage
 from surgscribe.video.sources import ImageSequence, Recording
-from surgscribe.video.windows import ROUNDING, FrameTimes, nearest_of
+from surgscribe.video.windows import ROUNDING, nearest_of
 
+MAX_SCENES = 2_000_000
 _PARTS = {
     "phase": ("phase", "step", "action"),
     "triplets": ("triplet",),
@@ -54,6 +56,10 @@ def read(path: Path, options: ReadOptions) -> SceneSet:
             f"The footage in {first.root} has none of the labelled frames. "
             "Check that it belongs to these labels, and how its images are numbered."
         )
+    if shared := [n for n in first.members("train") if n in first.members("test")]:
+        raise SurgscribeError(
+            f"{path} puts {name_some(shared)} in both train and test. Give each video one split."
+        )
     splits = sorted(first.dataset.splits, key=lambda split: split in ("train", "val", "test"))
     split_of = {
         name: split
@@ -67,6 +73,8 @@ def read(path: Path, options: ReadOptions) -> SceneSet:
 
 def _read_parts(path: Path) -> dict[str, LabelSet]:
     tasks = require_format(path).tasks
+    if "triplet" in tasks and "action" in tasks:  # Those are its instruments' actions.
+        tasks.remove("action")
     parts = {
         part: read_labels(path, task, fps=1).sampled()
         for part, choices in _PARTS.items()
@@ -77,6 +85,14 @@ def _read_parts(path: Path) -> dict[str, LabelSet]:
             f"{path} labels only {name_some(tasks)}, and does not say by which instrument. "
             "Add a column 'triplet', with cells such as grasper,retract,liver."
         )
+    for labels in parts.values():
+        videos = labels.videos if labels.task.multi_label else []
+        most = max((video.labels.sum(axis=1).max() for video in videos), default=0)
+        if sum(map(len, labels.videos)) > MAX_SCENES or most > MAX_INSTRUMENTS:
+            raise SurgscribeError(
+                f"{path} is past the limit of {MAX_SCENES:,} labelled seconds, or of "
+                f"{MAX_INSTRUMENTS} instruments at a time. Check its times, or split it."
+            )
     return parts
 
 
@@ -84,7 +100,7 @@ def _scenes(
     name: str, parts: Mapping[str, LabelSet], recording: Recording | None, source: Path
 ) -> tuple[list[Scene], int]:
     """One video's scenes, and how many of its labelled seconds the footage lacks."""
-    footage = recording and frame_times(recording)
+    footage = open_footage(recording) if recording else None
     seconds: dict[int, tuple[float, Classes]] = {}
     lacking: set[int] = set()
     for part, labels in parts.items():
@@ -93,8 +109,8 @@ def _scenes(
             times, shown = labels.times(video), np.ones(len(video), dtype=bool)
             slots = np.floor(times + 1e-6).astype(int)
             if footage:
-                times, _, shown = place_frames(labels, video, footage)
-                shown &= times + ROUNDING < (footage.end or np.inf)
+                times, _, shown = place_frames(labels, video, footage.times)
+                shown &= times + ROUNDING < (footage.times.end or np.inf)
             lacking.update(slots[~shown].tolist())
             for slot, time, label in zip(
                 slots[shown], times[shown], video.labels[shown], strict=True
@@ -105,9 +121,7 @@ def _scenes(
         _scene(f"{name}/{slot:06d}", name, time, found, source)
         for slot, (time, found) in sorted(seconds.items())
     ]
-    if recording and footage:
-        scenes = _with_pictures(scenes, recording, footage)
-    return scenes, len(lacking - seconds.keys())
+    return _with_pictures(scenes, footage) if footage else scenes, len(lacking - seconds.keys())
 
 
 def _scene(id: str, sequence: str, time: float, found: Classes, source: Path) -> Scene:
@@ -135,10 +149,13 @@ def _instrument(triplet: str, source: Path) -> Instrument:
     return Instrument(name, None, True, action, target) if action else Instrument(name)
 
 
-def _with_pictures(scenes: list[Scene], recording: Recording, footage: FrameTimes) -> list[Scene]:
-    if isinstance(recording, ImageSequence):
-        nearest = nearest_of(footage.starts, np.array([scene.time for scene in scenes]))
-        return [
-            replace(s, image=recording.paths[at]) for s, at in zip(scenes, nearest, strict=True)
-        ]
-    return [replace(scene, video=recording.path) for scene in scenes]
+def _with_pictures(scenes: list[Scene], footage: Footage) -> list[Scene]:
+    paths, times = footage.recording.paths, np.array([scene.time for scene in scenes])
+    if isinstance(footage.recording, ImageSequence):
+        nearest = nearest_of(footage.times.starts, times)
+        return [replace(scene, image=paths[at]) for scene, at in zip(scenes, nearest, strict=True)]
+    parts = np.searchsorted(footage.part_starts, times + ROUNDING, side="right") - 1
+    return [
+        replace(scene, video=paths[part], video_start=min(footage.part_starts[part], scene.time))
+        for scene, part in zip(scenes, parts, strict=True)
+    ]

@@ -1,16 +1,17 @@
 """A data set of scenes, and choosing some of them."""
 
 import logging
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from surgscribe.core.errors import SurgscribeError, name_some, suggest
+from surgscribe.core.errors import SurgscribeError, name_some
+from surgscribe.core.names import Names
 from surgscribe.core.scene import Scene
 from surgscribe.core.vocabulary import Vocabulary
+from surgscribe.datasets.selection import choose
 
 logger = logging.getLogger(__name__)
 
@@ -56,17 +57,10 @@ class SceneSet:
     def sequences(self) -> tuple[str, ...]:
         return sequences_of(self.scenes)
 
-    def select(self, choice: str) -> list[Scene]:
-        """The scenes of `all`, or of the splits and sequences in a comma-separated list."""
-        if choice == "all":
-            return list(self.scenes)
-        ids: set[str] = set()
-        sequences: set[str] = set()
-        for part in self._parts(choice):
-            if part.lower() in self.splits:
-                ids.update(self._split(part.lower()))
-            else:
-                sequences.add(self._sequence(part))
+    def select(self, choice: Names | int) -> list[Scene]:
+        """The scenes of `all`, or of splits and of sequences by name, number or range."""
+        splits, sequences = choose(choice, self.splits, self.sequences, self.path, "sequence")
+        ids = {id for split in splits for id in self._split(split)}
         return [scene for scene in self.scenes if scene.id in ids or scene.sequence in sequences]
 
     @property
@@ -82,14 +76,6 @@ class SceneSet:
             )
         return scenes
 
-    def _parts(self, choice: str) -> Iterator[str]:
-        """Split at commas, but not at those within a sequence's name."""
-        with_commas = sorted(
-            (name for name in self.sequences if "," in name), key=len, reverse=True
-        )
-        part = "|".join([*map(re.escape, with_commas), "[^,]*"])
-        return (match[1].strip() for match in re.finditer(rf"(?:^|,)\s*({part})\s*(?=,|$)", choice))
-
     def _split(self, name: str) -> tuple[str, ...]:
         absent = self.absent.get(name, ())
         if not self.splits[name]:
@@ -104,16 +90,6 @@ class SceneSet:
                 *(self.path, name, name_some(absent, most=3)),
             )
         return self.splits[name]
-
-    def _sequence(self, name: str) -> str:
-        if name in self.sequences:
-            return name
-        pattern = rf"\D*0*{int(name)}" if name.isdecimal() else re.escape(name)
-        matches = [known for known in self.sequences if re.fullmatch(pattern, known, re.IGNORECASE)]
-        if len(matches) != 1:
-            choices = suggest(name, ["all", *self.splits, *self.sequences])
-            raise SurgscribeError(f"{self.path} has no split or sequence {name!r}. {choices}")
-        return matches[0]
 
 
 def caption_or_none(text: str | None) -> str | None:
