@@ -1,14 +1,18 @@
+import json
 import os
+import random
 import shutil
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from itertools import product
 
 import pytest
 
 from surgscribe import SurgscribeError
-from surgscribe.review.library import Library, Request, entries
+from surgscribe.core.writing import staged_folder
+from surgscribe.review.library import Library, Request, indexing
 from surgscribe.review.library import library as module
 from tests.review.libraries import BLANK, places, segment, write_recording
 
@@ -27,8 +31,10 @@ def folder(tmp_path):
 @pytest.fixture
 def parsed(folder, monkeypatch):
     """The recordings that are read from here on."""
-    names, read = [], entries.read_entry
-    monkeypatch.setattr(entries, "read_entry", lambda path: names.append(path.name) or read(path))
+    names, read = [], indexing.read_recording
+    monkeypatch.setattr(
+        indexing, "read_recording", lambda path: names.append(path.name) or read(path)
+    )
     return names
 
 
@@ -102,6 +108,7 @@ def test_a_copied_library_is_not_parsed_again(folder, tmp_path, parsed):
         lambda file: file.write_bytes(file.read_bytes()[:40_000].ljust(file.stat().st_size, b"\0")),
         lambda file: execute(file.parent, "PRAGMA user_version = 99"),
         lambda file: execute(file.parent, "DROP TABLE postings"),
+        lambda file: execute(file.parent, "DELETE FROM postings WHERE recording = 1"),
         lambda file: execute(file.parent, "UPDATE postings SET graded = x'ffffffffffffffff'"),
     ],
 )
@@ -109,6 +116,47 @@ def test_a_damaged_database_is_rebuilt(folder, parsed, damage):
     damage(folder / "library.sqlite")
     assert hooks(folder) == hooks(folder) == "a0 b0"
     assert parsed == ["a", "b"]
+
+
+def test_no_damaged_block_of_the_index_changes_an_answer(folder):
+    def answers():
+        queries = [{"query": "hook liver"}, {"query": "dissect"}, {"like": "b@10"}]
+        return [Library(folder).search(**query) for query in queries]
+
+    expected, sound = answers(), (file := folder / "library.sqlite").read_bytes()
+    rng = random.Random(0)
+    used = [at for at in range(0, len(sound), 256) if any(sound[at : at + 256])]
+    for at, fill in product(used, [bytes(256), None]):
+        flipped = bytes(byte ^ (rng.random() < 0.02) for byte in sound[at : at + 256])
+        file.write_bytes(sound[:at] + (fill or flipped) + sound[at + 256 :])
+        assert answers() == expected
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda timeline: timeline.unlink(),
+        lambda timeline: (timeline.unlink(), timeline.symlink_to("nowhere")),
+        lambda timeline: (shutil.rmtree(timeline.parent), timeline.parent.symlink_to("nowhere")),
+    ],
+)
+def test_every_search_warns_of_a_recording_that_cannot_be_read(folder, caplog, damage):
+    damage(folder / "a" / "timeline.json")
+    (folder / "notes").mkdir()
+    assert hooks(folder) == hooks(folder) == "b0"
+    assert [message.count("a/timeline.json") for message in caplog.messages] == [1, 1]
+
+
+def test_damaged_embeddings_are_not_compared(folder, caplog):
+    with staged_folder(folder / "c") as staged:
+        shutil.copytree(folder / "a", staged, dirs_exist_ok=True)
+    file = folder / "c/segments.safetensors"
+    file.write_bytes(file.read_bytes()[:-8] + bytes(8))
+    for _ in range(2):
+        caplog.clear()
+        assert {hit.recording for hit in Library(folder).search(like="a@0")} == {"a", "b"}
+        assert "Left out c" in caplog.text
+    assert hooks(folder) == "a0 b0 c0"
 
 
 def test_another_programs_database_is_left_alone(folder):
@@ -148,7 +196,7 @@ def test_processes_add_at_once(tmp_path):
     for number in range(20):
         write_recording(tmp_path, f"{number:02}", [HOOK])
     script = (
-        "import sys; from surgscribe.review.library import Library, entries\n"
+        "import sys; from surgscribe.review.library import Library, indexing\n"
         "print(flush=True); input()\n"
         "for number in sys.argv[2:]: Library(sys.argv[1]).add(number.zfill(2))"
     )
@@ -163,9 +211,9 @@ def test_processes_add_at_once(tmp_path):
         writer.stdin.write(b"\n")
         writer.stdin.flush()
     assert [(writer.communicate()[1], writer.returncode) for writer in writers] == [(b"", 0)] * 2
-    assert execute(tmp_path, "SELECT count(*) FROM recordings JOIN segments ON id = recording") == [
-        (20,)
-    ]
+    assert execute(tmp_path, "SELECT count(*) FROM segments") == [(20,)]
+    [(catalogue,)] = execute(tmp_path, "SELECT content FROM catalogue")
+    assert len(json.loads(catalogue)[1]) == 20
 
 
 def test_wrong_folders_and_names_are_refused(folder, tmp_path):

@@ -45,7 +45,7 @@ def test_table(cli, folder):
     assert lines[:2] == ["Not understood: 'zebra'.", "Read as: instrument clipper"]
     first, second = (" ".join(line.split()) for line in lines if NAME in line)
     assert first == f"{NAME} 0:01-0:03 0.80 [bold]Clip[/x] :smile: [2J {LINK}1.5"
-    assert second.endswith(f"0.30 Nothing (possible: clipper clip cystic_duct) {LINK}0")
+    assert second.endswith(f"0.30 Nothing (possible: clipper, 30%) {LINK}0")
     assert "No segment matches" in cli("search", folder, "hook").out
 
 

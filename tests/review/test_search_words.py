@@ -51,10 +51,10 @@ def library(tmp_path_factory):
 @pytest.mark.parametrize(
     ("query", "expected"),
     [
-        ("clipping the cystic duct", "a2 a3"),  # Stated first, however likely the alternative.
-        ("the cystic duct is being clipped", "a2 a3"),
-        ("clipper, clip, cystic_duct", "a2 a3"),
-        ("cliping teh cystik dcut", "a2 a3"),
+        ("clipping the cystic duct", "a3 a2"),  # By chance, whether it is stated or not.
+        ("the cystic duct is being clipped", "a3 a2"),
+        ("clipper, clip, cystic_duct", "a3 a2"),
+        ("cliping teh cystik dcut", "a3 a2"),
         ("grasper holds gall bladder", "a9 a0"),
         ("GRASPERS HELD GALLBLADDERS", "a9 a0"),
         ("clip applier", "a3 r0 a2"),  # Two vocabularies.
@@ -69,13 +69,13 @@ def library(tmp_path_factory):
         ("grasper retracts liver while hook dissects gallbladder", "a1"),
         ("hook and grasper", "a1 a0"),
         ("scissors or hook on the cystic duct", "a0 a5"),
-        ("cystic duct without the hook", "a5 a2 a3"),
-        ("grasper isn't holding", "a1 a2"),
+        ("cystic duct without the hook", "a3 a5 a2"),
+        ("grasper isn't holding", "a2 a1"),
         ("irrigator", "a6 a7"),
         ("irrigates", "a7"),
         ("suction", "a6 r1 a7"),
         ("suctioning blood", "r1"),
-        ("grasper", "a1 a9 a0 a2"),  # In view, but idle, comes last.
+        ("grasper", "a2 a1 a9 a0"),  # The idle one is the most clearly seen.
         ("idle grasper", "a2"),
         ("idle", "a8"),
         ("no instrument is active", "a8"),
@@ -105,13 +105,71 @@ def test_words_find(library, query, expected):
     assert places(hit for hit in library.search(query) if hit.match != "near") == expected
 
 
-def test_a_triplet_that_no_segment_has_gives_near_hits_for_words_alone(library):
+def test_near_hits_lack_the_target_and_then_the_action_too(library):
     hits = library.search("hook dissecting liver")
-    assert {(hit.match, hit.stated, hit.triplet) for hit in hits} == {("near", False, None)}
-    assert "a1" in places(hits)
-    assert not library.search("grasper dissecting gallbladder")
+    assert {(hit.match, hit.stated) for hit in hits} == {("near", False)}
+    assert [(places([hit]), hit.what, hit.score) for hit in hits] == [
+        ("a0", "hook dissect", 0.9),
+        ("a1", "hook dissect", 0.7),
+        ("a8", "hook", 0.99),
+    ]
+    assert places(library.search("hook dissecting gallbladder")) == "a1 a0 a8"
+    assert places(library.search("hook dissecting liver during gallbladder dissection")) == "a1 a8"
     assert not library.search(instrument="hook", action="dissect", target="liver")
-    assert library.search("hook dissecting gallbladder")[0].match == "stated"
+
+
+@pytest.fixture(scope="module")
+def statements(tmp_path_factory):
+    """Segments that stop where the knowledge does, with chances at all three levels."""
+    seen, dissecting = "hook unspecified unspecified", "hook dissect unspecified"
+    liver, gut = "hook dissect liver", "hook dissect gut"
+    segments = [
+        segment(f"{seen} 0.9", maybe=[f"{dissecting} 0.6", f"{liver} 0.5", f"{gut} 0.005"]),
+        segment(f"{dissecting} 0.85", maybe=[f"{seen} 0.99", f"{liver} 0.1", f"{gut} 0.2"]),
+        segment(f"{liver} 0.8", maybe=[f"{gut} 0.5", "grasper retract liver 0.5"]),
+        segment(maybe=[f"{seen} 0.3", f"{dissecting} 0.2"], idle=["hook"]),
+        segment(f"{seen} 0.95"),
+    ]
+    segments = [own | {"caption": "Words"} for own in segments]
+    return Library(write_recording(tmp_path_factory.mktemp("library"), "a", segments).parent)
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("hook", "a1 0.99 s, a4 0.95 s, a0 0.9 s, a2 0.9 s, a3 0.3 p"),
+        ("dissecting", "a2 0.9 s, a1 0.85 s, a0 0.6 p, a3 0.2 p"),
+        ("liver", "a2 0.9 s, a0 0.5 p, a1 0.1 p"),
+        ("hook dissecting gut", "a2 0.5 p, a1 0.2 p, a0 0.005 p, a3 0.2 n, a4 0.95 n"),
+        ("hook on the liver", "a2 0.8 s, a0 0.5 p, a1 0.1 p, a4 0.95 n, a3 0.3 n"),
+        ("hook and grasper", "a2 0.5 p"),
+        ("hook not dissecting", "a4 0.95 s, a3 0.3 p"),
+    ],
+)
+def test_segments_rank_by_the_chance_of_just_what_was_asked(statements, query, expected):
+    hits = statements.search(query)
+    assert ", ".join(f"{places([hit])} {hit.score} {hit.match[0]}" for hit in hits) == expected
+
+
+def test_what_is_not_stated_shows_with_its_chance(statements, cli):
+    printed = cli("search", statements.folder, "hook dissecting gut").out
+    assert "(possible: hook dissect gut, under 1%)" in printed
+    assert "(near: hook dissect, 20%)" in printed
+    assert "3 of 3 matching segments, and 2 near ones." in printed
+    alike = cli("search", statements.folder, "dissecting", "--like", "a@20").out
+    assert "(possible: hook dissect, 60%)" in alike
+    results = statements.find(Request("hook dissecting gut"))
+    shown = [printed, alike, str(results), repr(results[-1]), results.to_pandas().to_csv()]
+    assert "unspecified" not in "".join(shown)
+
+
+def test_results_are_at_home_in_a_notebook(tmp_path):
+    write_recording(tmp_path, "a", [segment("hook dissect liver 0.9")] * 500)
+    results = Library(tmp_path).find(Request("hook", limit=400))
+    assert repr(results[0]) == "<Hit a 0:00-0:10 0.90 'hook dissect liver'>"
+    for hits in (results, Library(tmp_path).search("hook", limit=400)):
+        assert (len(hits), hits[-1].start, len(repr(hits)) < 1000) == (400, 3990, True)
+        assert hits.to_pandas()["start"].tolist() == [hit.start for hit in hits]
 
 
 @pytest.mark.parametrize(
@@ -126,7 +184,7 @@ def test_a_triplet_that_no_segment_has_gives_near_hits_for_words_alone(library):
         ({"target": "cystic_duct", "phase": CLIPPING}, "a5 a2"),
         ({"action": "clip", "recording": "R/"}, "r0"),
         ({"recording": "a"}, "a0 a1 a2 a3 a5 a6 a7 a8 a9"),
-        ({"query": "grasper", "limit": 2}, "a1 a9"),
+        ({"query": "grasper", "limit": 2}, "a2 a1"),
     ],
 )
 def test_options_find(library, options, expected):
@@ -150,11 +208,11 @@ def test_mistakes(library, options, message):
 
 
 def test_a_hit_says_what_matched(library):
-    stated, possible = library.search("clip cystic duct")
+    possible, stated = library.search("clip cystic duct", limit=2)
     assert (stated.match, stated.stated, stated.score) == ("stated", True, 0.5)
     assert (possible.match, possible.stated, possible.score) == ("possible", False, 0.95)
     assert possible.triplet == ("clipper", "clip", "cystic_duct")
-    in_view = library.search("grasper")[-1]
+    in_view = library.search("grasper")[0]
     assert (in_view.match, in_view.triplet, in_view.score) == ("related", None, 0.99)
 
 
@@ -204,12 +262,12 @@ def test_the_ranking_is_that_of_a_plain_scan(tmp_path):
         segments = []
         for at in range(300):
             stated, possible = (
-                f"{rng.choice(['hook', 'grasper'])} cut {target} {rng.randrange(50) / 50}"
-                for target in ("gut", "liver")
+                f"{tool} cut gut {rng.randrange(50) / 50}"
+                for tool in rng.sample(["hook", "grasper", "bipolar"], 2)
             )
             segments.append(segment(stated, maybe=[possible]))
             ranks = [
-                (tier, -float(fact.split()[-1]), name, at)
+                (-float(fact.split()[-1]), tier, name, at)
                 for tier, fact in enumerate([stated, possible])
                 if fact.startswith("hook")
             ]

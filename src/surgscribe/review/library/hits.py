@@ -1,18 +1,21 @@
-"""What a search finds, as values and as JSON."""
+"""What a search finds, as values, tables and JSON."""
 
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import quote
 
 from surgscribe.core.file_names import REPORT_FILE
-from surgscribe.core.scene import Triplet
+from surgscribe.core.scene import UNSPECIFIED, Triplet
+from surgscribe.core.table import Cell, Table
+from surgscribe.core.tabular import Listing, Tabular
+from surgscribe.review.wording import clock
 
 Match = Literal["stated", "related", "possible", "near"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Hit:
     """A described segment. Times are seconds."""
 
@@ -23,15 +26,34 @@ class Hit:
     caption: str
     phase: str | None
     score: float
-    """The confidence of what matched or, in a search by likeness, the cosine similarity."""
+    """The chance of what matched or, in a search by likeness, the cosine similarity."""
     match: Match
     """`related` is an instrument merely in view, or a less likely meaning of the words.
-    `possible` is a triplet that the caption does not state. `near` has the asked
-    triplet's instrument and action."""
+    `possible` is a triplet that the caption does not state. `near` has only a part of the
+    triplet that was asked for."""
     triplet: Triplet | None
     """The one that matched."""
     folder: Path
     """The recording's folder."""
+    chance: float
+    """Of what matched, also in a search by likeness."""
+
+    def __repr__(self) -> str:
+        place = f"{self.recording} {clock(self.start)}-{clock(self.end)}"
+        return f"<Hit {place} {self.score:.2f} {self.caption[:200]!r}{self.remark}>"
+
+    @property
+    def what(self) -> str:
+        """The parts that `triplet` names."""
+        return " ".join(part for part in self.triplet or () if part != UNSPECIFIED)
+
+    @property
+    def remark(self) -> str:
+        """Follows the caption, where that is not why this is a hit."""
+        if self.stated:
+            return " (related)" * (self.match == "related")
+        percent = f"{self.chance:.0%}" if self.chance >= 0.01 else "under 1%"
+        return f" ({self.match}: {self.what}, {percent})"
 
     @property
     def stated(self) -> bool:
@@ -52,14 +74,27 @@ class Hit:
         return f"#t={self.start}".removesuffix(".0")
 
     def to_dict(self) -> dict[str, Any]:
-        fields = {name: value for name, value in asdict(self).items() if name != "folder"}
+        left_out = ("folder", "chance") if self.chance == self.score else ("folder",)
+        fields = {name: value for name, value in asdict(self).items() if name not in left_out}
         triplet = self.triplet and self.triplet._asdict()
         extra = {"triplet": triplet, "stated": self.stated, "link": self.link, "url": self.url}
         return fields | extra
 
 
-@dataclass(frozen=True)
-class Results:
+class Hits(Tabular, list[Hit]):
+    """A list, best first."""
+
+    def table(self) -> Table:
+        names = ("recording", "start", "end", "score", "match", "triplet", "caption", "phase")
+        rows: list[list[Cell]] = [
+            [hit.what or None if name == "triplet" else getattr(hit, name) for name in names]
+            for hit in self
+        ]
+        return Table(f"{len(self):,} hit{'s' * (len(self) != 1)}", names, rows, digits=2)
+
+
+@dataclass(frozen=True, repr=False)
+class Results(Listing[Hit]):
     query: str
     read_as: tuple[str, ...]
     """Each meaning that was searched for."""
@@ -69,7 +104,18 @@ class Results:
     """Each typo, and the word it was read as."""
     total: int
     """How many segments match, of which `hits` are the best."""
-    hits: list[Hit]
+    hits: Hits
+
+    def _items(self) -> Hits:
+        return self.hits
+
+    def table(self) -> Table:
+        return replace(self.hits.table(), title=self.count_in_words(), notes=self.notes())
+
+    def count_in_words(self) -> str:
+        near = sum(hit.match == "near" for hit in self.hits)
+        others = f", and {near} near one{'s' * (near > 1)}" if near else ""
+        return f"{len(self.hits) - near} of {self.total:,} matching segments{others}"
 
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {"hits": [hit.to_dict() for hit in self.hits]}

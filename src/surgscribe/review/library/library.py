@@ -12,8 +12,8 @@ from surgscribe.core.file_names import TIMELINE_FILE
 from surgscribe.core.progress import progress_bar
 from surgscribe.core.streams import batches
 from surgscribe.review.library import folders
-from surgscribe.review.library.hits import Hit, Results
-from surgscribe.review.library.index import Entry, ForeignDatabaseError, Index, Recording
+from surgscribe.review.library.hits import Hits, Results
+from surgscribe.review.library.index import ForeignDatabaseError, Index, Indexed, Recording
 from surgscribe.review.library.searching import Request, answer
 
 logger = logging.getLogger(__name__)
@@ -24,8 +24,8 @@ _BATCH = 16
 """Recordings to a transaction when many are indexed, as each commit waits for the disk."""
 _PATIENCE = 60.0
 """Seconds to wait for another process's transaction."""
-_SIGNS_OF_DAMAGE = (sqlite3.DatabaseError, LookupError, TypeError, ValueError)
-"""SQLite does not check the values in its pages, so damage may show only when they are used."""
+_SIGNS_OF_DAMAGE = (sqlite3.DatabaseError, LookupError, TypeError, ValueError, MemoryError)
+"""A damaged row may fail to unpack before its checksum is looked at."""
 _OUT_OF_REACH = {
     *(sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM),
     *(sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY),
@@ -46,16 +46,20 @@ class Library:
         """Stands in, in memory, for a database that cannot be written."""
 
     def add(self, name: str) -> None:
-        """Index the recording in the folder `name`, in place of its earlier entries."""
+        """Index the recording in the folder `name`, in place of its earlier rows."""
         stamp = folders.stamp(f"{self.folder}/{name}")
         if not stamp or name.startswith(".") or Path(name).name != name:
             raise SurgscribeError(
                 f"{self.folder} has no recording {name!r} with a {TIMELINE_FILE}. "
                 "Describe it into that folder first."
             )
-        faults = self._with_index(
-            lambda index: self._update(index, index.recordings(name), {name: stamp})
-        )
+
+        def run(index: Index) -> list[SurgscribeError]:
+            with index.transaction():
+                indexed = index.recordings
+            return self._update(index, indexed, {name: stamp})
+
+        faults = self._with_index(run)
         if faults:
             raise faults[0]
 
@@ -70,7 +74,7 @@ class Library:
         recording: str | None = None,
         like: str | tuple[str, float] | None = None,
         limit: int = 20,
-    ) -> list[Hit]:
+    ) -> Hits:
         """The best segments. `like` is a moment: `"NAME@12:30"` or `("NAME", 750)`.
 
         Words that were corrected or not understood are logged. `find` returns them.
@@ -97,16 +101,16 @@ class Library:
 
         def run(index: Index) -> Results:
             with index.transaction():
-                indexed = index.recordings()
+                indexed = index.recordings
                 if len(indexed) == len(stamps) == len(current(indexed)):
                     return answer(index, self.folder, indexed, request)
             if gone := indexed.keys() - stamps.keys():
-                with index.transaction("IMMEDIATE"):
+                with index.transaction(writes=True):
                     index.remove(gone)
             for fault in self._update(index, indexed, stamps):
                 logger.warning("Left out of the search: %s", fault)
             with index.transaction():
-                return answer(index, self.folder, current(index.recordings()), request)
+                return answer(index, self.folder, current(index.recordings), request)
 
         return self._with_index(run)
 
@@ -128,23 +132,23 @@ class Library:
                     advance(1)
                 if not read and indexed.keys().isdisjoint(names):
                     continue
-                with index.transaction("IMMEDIATE"):
+                with index.transaction(writes=True):
                     index.remove(name for name in names if name in faults)
-                    for name, (digest, entry) in read.items():
-                        if entry:
-                            index.replace(name, stamps[name], digest, entry)
+                    for name, (digest, new) in read.items():
+                        if new:
+                            index.replace(name, stamps[name], digest, new)
                         else:
                             index.restamp(name, stamps[name], digest)
         return list(faults.values())
 
-    def _read(self, name: str, indexed: Recording | None) -> tuple[bytes, Entry | None]:
-        """No entry is needed where the files were only copied or touched."""
+    def _read(self, name: str, indexed: Recording | None) -> tuple[str, Indexed | None]:
+        """Nothing new is needed where the files were only copied or touched."""
         digest = folders.digest(self.folder / name)
         if indexed and indexed.digest == digest:
             return digest, None
-        from surgscribe.review.library.entries import read_entry  # Loads pydantic.
+        from surgscribe.review.library.indexing import read_recording  # Loads pydantic.
 
-        return digest, read_entry(self.folder / name)
+        return digest, read_recording(self.folder / name)
 
     def _with_index(self, work: Callable[[Index], T]) -> T:
         """Run `work` on the database; if need be on a new one, or in memory."""
@@ -182,7 +186,7 @@ class Library:
         copy = _connect(":memory:")
         with closing(_connect(f"{self._database.absolute().as_uri()}?mode=ro")) as stored:
             stored.execute("BEGIN")
-            stored.execute("SELECT 1 FROM recordings")  # A backup would wait for a lock forever.
+            stored.execute("SELECT 1 FROM catalogue")  # A backup would wait for a lock forever.
             stored.backup(copy)
         return copy
 

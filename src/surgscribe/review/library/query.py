@@ -34,9 +34,14 @@ class Condition:
             # "Idle grasper" is about the grasper, and "idle" alone about the whole scene.
             if "actions" not in self.parts or bool(term.name) != ("instruments" in self.parts):
                 return False
-        elif term.kind not in ("triplet", "in view"):
+        elif term.kind != "triplet" or self._has_more_than_asked(term):
             return False
         return all(term[1 + ROLES.index(role)] in names for role, names in self.parts.items())
+
+    def _has_more_than_asked(self, term: Term) -> bool:
+        """The shorter term has a chance of its own, which covers this one."""
+        last = max(map(ROLES.index, self.parts))
+        return any(term[2 + last :])
 
     def __str__(self) -> str:
         roles = [role for role in (*ROLES, PHASES, "caption words") if role in self.parts]
@@ -53,6 +58,21 @@ class Reading(NamedTuple):
 
     def __str__(self) -> str:
         return ", and ".join(map(str, self.conditions))
+
+    @property
+    def triplets(self) -> list[Condition]:
+        return [c for c in self.conditions if c.kind == "triplet" and not c.denied]
+
+    def shortened(self) -> "Reading | None":
+        """Without the last part of its one triplet, as models know targets least, then actions."""
+        if self.loose or len(self.triplets) != 1:
+            return None
+        [old] = self.triplets
+        *kept, _ = (role for role in ROLES if role in old.parts)
+        if not kept or IDLE in old.parts.get("actions", ()):
+            return None
+        new = replace(old, parts={role: old.parts[role] for role in kept})
+        return Reading(tuple(new if c is old else c for c in self.conditions))
 
 
 class Query(NamedTuple):

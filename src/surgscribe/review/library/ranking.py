@@ -1,7 +1,7 @@
 """Grade and rank segments. Those of all recordings lie in one row, by name and then by time."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache, reduce
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
@@ -11,23 +11,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surgscribe.core.file_names import VECTORS_FILE
-from surgscribe.core.scene import Triplet
 from surgscribe.review.library.index import Index, Recording
 from surgscribe.review.library.query import Condition, Reading
-from surgscribe.review.library.terms import CONFIDENCE_BITS, POSTING, Term, Tier, grade
+from surgscribe.review.library.terms import POSTING, STEPS, TIER_BITS, TIER_MASK, Term, Tier, grade
 from surgscribe.review.library.vectors import Floats, VectorFile, estimate_similarity, unit
 
 Grades = NDArray[np.uint32]
 Places = NDArray[np.intp]
 
-LIKELY = grade(Tier.STATED, 0.5)
 CANDIDATES = 1000
 """At least this many segments are compared exactly. A smaller library is searched exactly."""
 _CANDIDATES_PER_HIT = 10
-_SHARES = np.array([10, 3, 20], np.float32) / 33
-"""Of a triplet's own confidence, that of its instrument and action, and that of its instrument."""
 _SAMPLE_STEP = 64
-_ONE_TIER = 1 << CONFIDENCE_BITS
+_LIKELY = grade(Tier.POSSIBLE, 0.5)
+_AS_MEANT = np.uint32(1 << 31)
+"""Added to a grade, it ranks a segment above those that meet only a loose reading."""
 _TIER_STEP = 16
 """Over twice the widest range of an estimate, which may fall well below -1."""
 
@@ -40,87 +38,74 @@ class Ranked(NamedTuple):
 
 
 class Ranking:
-    def __init__(self, index: Index, terms: dict[Term, int], recordings: Sequence[Recording]):
-        self._index = index
-        self._terms = terms
+    def __init__(self, index: Index, recordings: Sequence[Recording]):
+        self._index, self._postings = index, cache(index.postings)
         self._recordings = sorted(recordings, key=lambda recording: recording.name)
         self._starts = np.cumsum([0, *(recording.size for recording in self._recordings)])
         self._start_of = dict(
             zip((r.id for r in self._recordings), self._starts.tolist(), strict=False)
         )
         self._size = int(self._starts[-1])
-        self._triplets_read: dict[Term, list[tuple[int, bytes]]] = {}
 
     def grades(self, readings: Sequence[Reading]) -> Grades:
         """Each segment's grade under the reading that suits it best."""
-        best = self._under(readings[0]) if readings else np.zeros(self._size, np.uint32)
-        for reading in readings[1:]:
-            np.maximum(best, self._under(reading), out=best)
-        return best
+        each = [self._under(reading) for reading in readings]
+        return reduce(np.maximum, each) if each else np.zeros(self._size, np.uint32)
 
     def _under(self, reading: Reading) -> Grades:
         """A segment is as good as its weakest triplet. Other conditions then only let it pass."""
         asked = [condition for condition in reading.conditions if not condition.denied]
-        graded = [c for c in asked if c.kind == "triplet"] or asked or [Condition("segment")]
-        grades = self._meeting(graded[0])
-        for condition in graded[1:]:
-            np.minimum(grades, self._meeting(condition), out=grades)
+        graded = reading.triplets or asked or [Condition("segment")]
+        grades = reduce(_weaker, map(self._meeting, graded))
         for condition in reading.conditions:
             if condition.denied:
-                grades *= self._meeting(condition) < grade(Tier.RELATED, 0)
+                denied = self._meeting(condition)
+                grades *= (denied & TIER_MASK < Tier.RELATED.value) & (denied < _LIKELY)
             elif condition not in graded:
                 grades *= self._meeting(condition) > 0
         if reading.loose:
-            grades -= (grades >= grade(Tier.STATED, 0)) * np.uint32(_ONE_TIER)
+            grades -= grades & TIER_MASK == Tier.STATED.value
+        else:
+            grades |= (grades > 0) * _AS_MEANT
         return grades
 
-    def widened(self, grades: Grades, triplet: Condition) -> Grades:
-        """Regrade what is not sure of a triplet, with credit for its instrument and action.
-
-        Models are least reliable about targets, and know only the triplets that they trained on.
-        """
-        parts, read = triplet.parts, dict(self._triplets_read)
-        action = Condition("triplet", {role: parts[role] for role in ("instruments", "actions")})
-        sighted = Condition("sighted", {"instruments": parts["instruments"]})
-        cues = (grades, self._meeting(action), self._meeting(sighted))
-        self._triplets_read = read
-        blend = sum(share * (cue % _ONE_TIER) for share, cue in zip(_SHARES, cues, strict=True))
-        near = (np.asarray(blend, np.uint32) + np.uint32(_ONE_TIER)) * (cues[1] > 0)
-        return np.where((grades >= LIKELY) | (near == 0), grades, near)
-
     def _meeting(self, condition: Condition) -> Grades:
+        """The chance that any of the terms that it accepts holds, with the best of their tiers."""
         grades = np.zeros(self._size, np.uint32)
-        for term in filter(condition.accepts, self._terms):
-            rows = [r for r in self._index.postings(self._terms[term]) if r[0] in self._start_of]
-            if term.kind == "triplet" and not condition.denied:
-                self._triplets_read[term] = rows
+        for term in filter(condition.accepts, self._index.terms):
+            rows = [row for row in self._postings(term).items() if row[0] in self._start_of]
             if rows:
                 postings = np.frombuffer(b"".join([blob for _, blob in rows]), POSTING)
                 counts = [len(blob) // POSTING.itemsize for _, blob in rows]
                 places = np.repeat([self._start_of[recording] for recording, _ in rows], counts)
                 places += postings["segment"]
-                np.maximum.at(grades, places, postings["grade"])
+                earlier = grades.take(places)
+                new = _either(earlier, postings["grade"]) if earlier.any() else postings["grade"]
+                grades[places] = new
         return grades
 
-    def triplets(self, found: Sequence[Ranked]) -> list[Triplet | None]:
-        """For each, the triplet that gave it its grade, if one did."""
-        owners = {ranked.recording.id for ranked in found}
-        blobs = defaultdict(list)
-        for term, rows in sorted(self._triplets_read.items()):
-            for recording, blob in rows:
-                if recording in owners:
-                    blobs[recording].append((Triplet(*term[1:]), blob))
+    def terms(self, readings: Sequence[Reading], found: Sequence[Ranked]) -> list[Term | None]:
+        """For each, the triplet that did most to give it its grade, if one did."""
+        accepted = [
+            [list(filter(condition.accepts, self._index.terms)) for condition in reading.triplets]
+            for reading in readings
+        ]
 
-        def triplet(ranked: Ranked) -> Triplet | None:
-            # In a loose reading, a stated triplet was graded one tier down.
-            for value in (ranked.grade, ranked.grade + _ONE_TIER):
-                posting = np.array((ranked.number, value), POSTING).tobytes()
-                for candidate, blob in blobs[ranked.recording.id]:
-                    if blob.find(posting) % POSTING.itemsize == 0:
-                        return candidate
-            return None
+        def graded(terms: list[Term], at: Ranked) -> Iterator[tuple[int, int, Term]]:
+            for term in terms:
+                postings = np.frombuffer(self._postings(term).get(at.recording.id, b""), POSTING)
+                for value in postings["grade"][postings["segment"] == at.number].tolist():
+                    yield value & TIER_MASK, value, term
 
-        return [triplet(ranked) for ranked in found]
+        def decisive(at: Ranked) -> Term | None:
+            none = (0, 0, Term("segment"))
+            tier, _, term = max(
+                min((max(graded(terms, at), default=none) for terms in conditions), default=none)
+                for conditions in accepted
+            )
+            return term if term.kind == "triplet" and tier >= at.grade & TIER_MASK else None
+
+        return [decisive(ranked) for ranked in found]
 
     def place(self, recording: Recording, number: int) -> int | None:
         start = self._start_of.get(recording.id)
@@ -131,7 +116,7 @@ class Ranking:
         sample = np.sort(grades[::_SAMPLE_STEP])[::-1]
         places = np.flatnonzero(grades >= sample[limit - 1 : limit].max(initial=1))
         places = places[_top(grades[places], limit)]
-        found = zip(self._located(places), grades[places].tolist(), strict=True)
+        found = zip(self._located(places), (grades[places] & ~_AS_MEANT).tolist(), strict=True)
         return [Ranked(*where, value) for where, value in found]
 
     def nearest(self, folder: Path, vector: Floats, grades: Grades, limit: int) -> list[Ranked]:
@@ -147,7 +132,8 @@ class Ranking:
         # Summed row by row, so that equal vectors tie wherever they lie.
         similarity = (unit(np.concatenate(rows)) * vector).sum(axis=1).astype(float).round(6)
         order = _top(similarity + _bonus(grades[places]), limit)
-        scores = grades[places[order]].tolist(), similarity[order].clip(-1, 1).tolist()
+        plain = grades[places[order]] & ~_AS_MEANT
+        scores = plain.tolist(), similarity[order].clip(-1, 1).tolist()
         found = zip([located[at] for at in order], *scores, strict=True)
         return [Ranked(owner, number, *both) for (owner, number), *both in found]
 
@@ -171,9 +157,21 @@ class Ranking:
         return zip([self._recordings[at] for at in owners], numbers.tolist(), strict=True)
 
 
+def _weaker(first: Grades, second: Grades) -> Grades:
+    chances = np.minimum(first, second) >> TIER_BITS << TIER_BITS
+    return np.asarray(chances | np.minimum(first & TIER_MASK, second & TIER_MASK))
+
+
+def _either(first: Grades, second: Grades) -> Grades:
+    one, other = first >> TIER_BITS, second >> TIER_BITS
+    both = np.rint(one.astype(np.float32) * other.astype(np.float32) / STEPS).astype(np.uint32)
+    chances = np.minimum(one + other - both, STEPS) << TIER_BITS
+    return np.asarray(chances | np.maximum(first & TIER_MASK, second & TIER_MASK))
+
+
 def _bonus(grades: Grades) -> Floats:
     """Added to similarities, it ranks by tier first."""
-    return (grades >> CONFIDENCE_BITS).astype(np.float32) * np.float32(_TIER_STEP)
+    return (grades & TIER_MASK).astype(np.float32) * np.float32(_TIER_STEP)
 
 
 def vector_file(folder: Path, recording: Recording) -> VectorFile:

@@ -3,7 +3,7 @@
 import logging
 import operator
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -13,13 +13,14 @@ import numpy as np
 from surgscribe.core.errors import SurgscribeError, name_some, suggest
 from surgscribe.core.names import composed
 from surgscribe.core.numerals import seconds_in
+from surgscribe.core.scene import UNSPECIFIED, Triplet
 from surgscribe.core.vocabulary import ROLES
-from surgscribe.review.library.hits import Hit, Match, Results
+from surgscribe.review.library.hits import Hit, Hits, Match, Results
 from surgscribe.review.library.index import Index, Recording, SegmentRow
 from surgscribe.review.library.lexicon import PHASES, Lexicon
-from surgscribe.review.library.query import Condition, Query, Reading, read_query
-from surgscribe.review.library.ranking import LIKELY, Ranking, vector_file
-from surgscribe.review.library.terms import Tier, ungrade
+from surgscribe.review.library.query import Reading, read_query
+from surgscribe.review.library.ranking import Ranked, Ranking, vector_file
+from surgscribe.review.library.terms import Term, Tier, ungrade
 from surgscribe.review.library.vectors import Floats, unit
 
 logger = logging.getLogger(__name__)
@@ -88,8 +89,8 @@ class _Example(NamedTuple):
 def answer(
     index: Index, folder: Path, recordings: Mapping[str, Recording], request: Request
 ) -> Results:
-    terms = index.terms()
-    query = read_query(request.query, request.classes(), Lexicon(index.vocabularies(), terms))
+    lexicon = Lexicon(index.vocabularies.values(), index.terms)
+    query = read_query(request.query, request.classes(), lexicon)
     searched = (
         [_named(request.recording, recordings)] if request.recording else [*recordings.values()]
     )
@@ -100,7 +101,17 @@ def answer(
         likeness = f"like {example.recording.name}@{example.segment.start:g}"
         read_as = [f"{likeness}, and {reading}" for reading in read_as] or [likeness]
 
-    ranking = Ranking(index, terms, searched)
+    ranking = Ranking(index, searched)
+
+    def as_hits(found: list[Ranked], readings: Sequence[Reading], near: bool) -> Iterator[Hit]:
+        for ranked, term in zip(found, ranking.terms(readings, found), strict=True):
+            name, (tier, chance) = ranked.recording.name, ungrade(ranked.grade)
+            segment = index.segment(ranked.recording, ranked.number)
+            score = chance if ranked.similarity is None else ranked.similarity
+            match: Match = "near" if near else _MATCHES[tier]
+            triplet = term and _triplet(term, segment, match)
+            yield Hit(name, *segment[1:6], score, match, triplet, folder / name, chance)
+
     grades = ranking.grades(query.readings)
     if example:
         if (own := ranking.place(example.recording, example.segment.number)) is not None:
@@ -108,28 +119,27 @@ def answer(
         found = ranking.nearest(folder, example.vector, grades, request.limit)
     else:
         found = ranking.best(grades, request.limit)
-        is_short = sum(ranked.grade >= LIKELY for ranked in found) < request.limit
-        if is_short and not request.classes() and (whole := _whole_triplet(query)):
-            found = ranking.best(ranking.widened(grades, whole), request.limit)
+    hits, total = Hits(as_hits(found, query.readings, near=False)), int(np.count_nonzero(grades))
 
-    hits = []
-    exact = [r._replace(grade=int(grades[ranking.place(r.recording, r.number)])) for r in found]
-    for ranked, unwidened, triplet in zip(found, exact, ranking.triplets(exact), strict=True):
-        name, (_, confidence) = ranked.recording.name, ungrade(ranked.grade)
-        score = confidence if ranked.similarity is None else ranked.similarity
-        segment = index.segment(ranked.recording, ranked.number)
-        match = _MATCHES[ungrade(unwidened.grade)[0]] if unwidened.grade else "near"
-        hits.append(Hit(name, *segment[1:], score, match, triplet, folder / name))
-    total = int(np.count_nonzero(grades))
+    readings = () if example or request.classes() else query.readings
+    while len(hits) < request.limit and (readings := _shortened(readings)):
+        wider = ranking.grades(readings)
+        found = ranking.best(wider * (grades == 0), request.limit - len(hits))
+        hits += as_hits(found, readings, near=True)
+        grades |= wider
     return Results(request.query, tuple(read_as), query.unknown, query.corrected, total, hits)
 
 
-def _whole_triplet(query: Query) -> Condition | None:
-    """The query's one condition, if that names an instrument, an action and a target."""
-    match query.readings:
-        case [Reading([only], loose=False), *_] if len(only.parts) == 3 and not only.denied:
-            return only
-    return None
+def _shortened(readings: Sequence[Reading]) -> tuple[Reading, ...]:
+    return tuple(filter(None, map(Reading.shortened, readings)))
+
+
+def _triplet(term: Term, segment: SegmentRow, match: Match) -> Triplet | None:
+    """What the hit rests on: the statement that begins with the term, or else the term itself."""
+    if match in ("possible", "near"):
+        return Triplet(*(part or UNSPECIFIED for part in term[1:]))
+    parts = [part for part in term[1:] if part]
+    return next((Triplet(*t) for t in segment.triplets if t[: len(parts)] == parts), None)
 
 
 def _named(name: str, recordings: Mapping[str, Recording]) -> Recording:
@@ -149,7 +159,8 @@ def _example(
     index: Index, folder: Path, recordings: Mapping[str, Recording], name: str, time: float
 ) -> _Example:
     recording = _named(name, recordings)
-    if (segment := index.segment_at(recording, time)) is None:
+    segment = next((s for s in index.segments(recording) if s.start <= time < s.end), None)
+    if segment is None:
         raise SurgscribeError(
             f"{name} is not described at {time:g} s: the frame is blank, unfamiliar or outside "
             "the recording. Choose a moment that has a caption in its report."
@@ -168,7 +179,7 @@ def _comparable(example: Recording, recordings: list[Recording]) -> list[Recordi
 
     if others := sorted(other.name for other in recordings if not compares(other)):
         logger.warning(
-            "Left out %s, with no described frame or another encoder than %s.",
+            "Left out %s, with no sound embeddings from the same encoder as %s.",
             name_some(others),
             example.name,
         )

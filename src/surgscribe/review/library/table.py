@@ -7,7 +7,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from surgscribe.core.escaping import printable
-from surgscribe.review.library.hits import Hit, Results
+from surgscribe.review.library.hits import Results
 from surgscribe.review.wording import clock
 
 _PIPE_WIDTH = 1000
@@ -38,16 +38,7 @@ def print_results(results: Results) -> None:
     for hit in results.hits:
         times = f"{clock(hit.start)}-{clock(hit.end)}"
         link = Text(hit.link, Style(link=hit.url))
-        table.add_row(Text(printable(hit.recording)), times, f"{hit.score:.2f}", _says(hit), link)
+        says = Text.assemble(printable(hit.caption), (printable(hit.remark), "yellow"))
+        table.add_row(Text(printable(hit.recording)), times, f"{hit.score:.2f}", says, link)
     console.print(table)
-    near = sum(hit.match == "near" for hit in results.hits)
-    others = f", and {near} near ones" if near else ""
-    console.print(f"{len(results.hits) - near} of {results.total:,} matching segments{others}.")
-
-
-def _says(hit: Hit) -> Text:
-    text = Text(printable(hit.caption))
-    if hit.match != "stated":
-        fact = f": {' '.join(hit.triplet)}" if hit.triplet and hit.match == "possible" else ""
-        text.append(printable(f" ({hit.match}{fact})"), "yellow")
-    return text
+    console.print(f"{results.count_in_words()}.")
