@@ -151,7 +151,7 @@ class Operation:
         if self.recording is None:
             return
         if isinstance(self.recording, VideoFile) and not self.recording.more:
-            from  import stated_duration
+            from surgscribe.video.packets import stated_duration
 
             try:
                 if not _misfit(last, stated_duration(self.recording.path), row, self.recording):
