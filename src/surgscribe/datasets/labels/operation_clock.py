@@ -151,12 +151,14 @@ class Operation:
         if self.recording is None:
             return
         if isinstance(self.recording, VideoFile) and not self.recording.more:
-            from surgscribe.video.packets import stated_duration
+            from surgscribe.video.containers import declared_duration, open_stream
 
             try:
-                if not _misfit(last, stated_duration(self.recording.path), row, self.recording):
-                    return
+                with open_stream(self.recording.path) as opened:
+                    declared = declared_duration(*opened)
             except SurgscribeError:  # Reading it will say what is wrong.
+                return
+            if declared and not _misfit(last, declared, row, self.recording):
                 return
         with suppress(SurgscribeError):
             duration = min(room, self._duration - self._room(part)[0])
