@@ -1,9 +1,12 @@
 """Times, class names and doubts, as people read them."""
 
 import re
+from typing import TYPE_CHECKING
 
 from surgscribe.core.scene import UNSPECIFIED, Triplet
-from surgscribe.core.timeline import Segment
+
+if TYPE_CHECKING:  # A search must not wait for pydantic.
+    from surgscribe.core.timeline import Segment
 
 NOTICE = "Machine-generated. Not for clinical decisions."
 DOUBTS = ((0.5, "very unsure"), (0.75, "unsure"))
@@ -49,12 +52,12 @@ def doubt(confidence: float | None) -> str:
     return next((words for limit, words in DOUBTS if chance < limit), "")
 
 
-def names_phase(segment: Segment) -> bool:
+def names_phase(segment: "Segment") -> bool:
     """Whether its caption is only the name of its phase."""
     return label(segment.phase or "").casefold() == segment.caption.casefold() != ""
 
 
-def doubt_about(segment: Segment) -> str:
+def doubt_about(segment: "Segment") -> str:
     """What to add to a caption: nothing, "unsure", or "unsure about the hook"."""
     if not segment.triplets:
         return doubt(segment.confidence) if names_phase(segment) else ""
