@@ -48,14 +48,19 @@ def write_clip(path, seconds=12, first=0):
     return path
 
 
-def frame_shown(page):
-    """The number that the video's current frame spells."""
+def until_frame(page, number):
+    """Wait for the video to show the frame that spells `number`. Drawing lags behind a seek."""
     until(page, "player.playable && !video.seeking && video.readyState >= 2")
     page.evaluate("video.controls = false")
     box = page.locator("#video").bounding_box()
     width = box["height"] * 96 / 64
     box |= {"x": box["x"] + (box["width"] - width) / 2, "width": width}
-    return number_in(Image.open(io.BytesIO(page.screenshot(clip=box))).resize((96, 64)))
+    for _ in range(30):
+        shown = number_in(Image.open(io.BytesIO(page.screenshot(clip=box))).resize((96, 64)))
+        if shown == number:
+            return
+        page.wait_for_timeout(100)
+    pytest.fail(f"The video shows frame {shown}, not {number}")
 
 
 def cues(page):

@@ -12,10 +12,10 @@ from tests.review.browser import (
     VIDEO,
     click_timeline,
     cues,
-    frame_shown,
     listed,
     texts,
     until,
+    until_frame,
     write_clip,
 )
 
@@ -23,10 +23,10 @@ from tests.review.browser import (
 def test_the_timeline_seeks_the_video_and_its_captions(show):
     page = show(video=VIDEO)
     click_timeline(page, 6.55 / 12)
-    assert frame_shown(page) == 65
+    until_frame(page, 65)
     assert cues(page) == [SHORT.segments[3].caption] == [page.inner_text("#caption")]
     click_timeline(page, 3.05 / 12)
-    assert frame_shown(page) == 30
+    until_frame(page, 30)
     assert cues(page) == []
     assert "black or censored" in page.inner_text("#caption")
     click_timeline(page, 9.5 / 12)
@@ -43,19 +43,19 @@ def test_playing_moves_the_report_along(show):
 
 def test_times_count_from_the_first_frame(show, folder):
     page = show(at="#t=4.55", video=write_clip(folder / "late.webm", first=5).name)
-    assert frame_shown(page) == 45
+    until_frame(page, 45)
     assert cues(page) == [SHORT.segments[2].caption]
     assert page.inner_text("#time") == "0:04"
 
 
 def test_links_open_at_their_time(show):
     page = show(at="#t=10.55", video=VIDEO)
-    assert frame_shown(page) == 105
+    until_frame(page, 105)
     for fragment, time in [("t=4.25", "0:04"), ("t=soon", "0:04"), ("t=999", "0:12")]:
         page.goto(f"{page.url.split('#')[0]}#{fragment}")
         until(page, f"byId('time').textContent === '{time}'")
     page.click("#summary a >> text=Clipping")
-    assert frame_shown(page) == 40
+    until_frame(page, 40)
     page.click("#next")
     until(page, "location.hash === '#t=6'")
 
@@ -73,7 +73,7 @@ def test_key_frames_stand_in_until_a_video_is_picked(show, folder, problems, con
 
     page.set_input_files("#file", folder / VIDEO)
     until(page, "player.playable")
-    assert frame_shown(page) == 45
+    until_frame(page, 45)
     assert page.is_hidden("#video-note")
     assert page.is_visible("#moment #picture")
 
@@ -90,10 +90,10 @@ def parts(folder):
 def test_parts_seek_and_play_as_one_recording(show, parts):
     page = show(timelines.short(parts=(0, 5)), "#t=6.55", video=parts)
     assert "2 files joined" in page.inner_text("header")
-    assert frame_shown(page) == 15
+    until_frame(page, 15)
     assert cues(page) == [SHORT.segments[3].caption]
     click_timeline(page, 4.75 / 12)
-    assert frame_shown(page) == 47
+    until_frame(page, 47)
     assert cues(page) == [SHORT.segments[2].caption]
     page.click("#play")
     until(page, "state.time > 5.2 && !video.paused && video.src.endsWith('10.webm')")
@@ -106,7 +106,7 @@ def test_parts_that_are_not_there_can_be_picked(show, folder, parts, problems):
     problems[:] = [problem for problem in problems if "ERR_FILE_NOT_FOUND" not in problem]
     assert page.is_visible("#stage #picture")
     page.set_input_files("#file", [folder / part for part in reversed(parts)])
-    assert frame_shown(page) == 15
+    until_frame(page, 15)
     assert page.is_hidden("#video-note")
 
 

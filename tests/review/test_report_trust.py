@@ -15,10 +15,10 @@ from tests.review.browser import (
     VIDEO,
     click_timeline,
     cues,
-    frame_shown,
     listed,
     texts,
     until,
+    until_frame,
     write_clip,
 )
 from tests.review.timelines import segment, stating
@@ -222,9 +222,9 @@ def test_seeking_works_on_a_server_without_ranges(show, server, folder, name):
             options={"deadline": "realtime"},
         )
     page = show(at="#t=10.55", video=name, server=server)
-    assert frame_shown(page) == 105
+    until_frame(page, 105)
     click_timeline(page, 6.55 / 12)
-    assert frame_shown(page) == 65
+    until_frame(page, 65)
     assert page.is_hidden("#video-note")
 
 
