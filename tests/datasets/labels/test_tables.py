@@ -321,6 +321,12 @@ def test_a_triplet_may_be_spread_over_three_columns(root):
     }
 
 
+def test_an_unused_column_is_no_task_and_a_remark_no_total(root):
+    rows = 'case@,0,4,,"hook\nclipper",\ncase@,4,8,,,Total occlusion'
+    typed(root, "video,start,end,step,tool,remark", rows, "Total time,,16,,,")
+    assert [len(scene.instruments) for scene in read_scenes(root).scenes] == ([2] * 4 + [0] * 4) * 2
+
+
 def test_a_small_table_cannot_demand_much_memory(tmp_path):
     rows = "".join(f"v{n % 20},0,47:00:00,t{n}\n" for n in range(500))
     write(tmp_path / "t.csv", f"video,start,end,tool\n{rows}")

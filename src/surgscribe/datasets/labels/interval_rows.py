@@ -24,6 +24,8 @@ from surgscribe.datasets.labels.typed_times import (
 )
 
 _REMARK = re.compile(r"#|(notes?|remarks?|comments?|n\.?b\.?)\b", re.IGNORECASE)
+_OF_WHAT = re.compile(r"^.* (?=total\W*$)| (time|duration|length)\W*$", re.IGNORECASE)
+"""The rest of `case 1 total` and `Total time`."""
 _THE_END = re.compile(r"end( of( the)? \w+)?|stop|finish(ed)?", re.IGNORECASE)
 
 
@@ -86,7 +88,7 @@ def _is_interval(row: Row, layout: Layout) -> bool:
         return False
     video = "" if layout.video is None else row[layout.video]
     labels = [row[at] for at in layout.labels.values() if row[at] and not TOTAL.fullmatch(row[at])]
-    says_total = any(TOTAL.fullmatch(word) for cell in row for word in cell.split()[:2])
+    says_total = any(TOTAL.fullmatch(_OF_WHAT.sub("", cell)) for cell in row)
     if row == layout.sheet.header or TOTAL.fullmatch(video) or (says_total and not labels):
         return False
     times = (row[column.at] for column in (layout.start, layout.end) if column)
@@ -133,7 +135,7 @@ def _listed(cell: str, task: str) -> list[str]:
     if task not in MULTI_LABEL_TASKS:
         return [cell] * bool(cell)
     # The plus of `CVS+` joins nothing.
-    names = re.split(rf"[;|{',' * (task != 'triplet')}]|\+(?=\s*[^\s+;|,)])", cell)
+    names = re.split(rf"[;|\n{',' * (task != 'triplet')}]|\+(?=\s*[^\s+;|,)])", cell)
     return [",".join(map(str.strip, name.split(","))) for name in names if name.strip()]
 
 

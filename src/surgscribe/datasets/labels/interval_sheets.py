@@ -114,6 +114,7 @@ def _layout(sheet: Sheet) -> Layout | None:
     others = ["comment"] * (None not in (sheet.find("case id"), sheet.find("end frame")))
     if (label := sheet.find(*_LABEL, *others * (not labels))) is not None:
         labels.setdefault("phase", label)
+    labels = {task: at for task, at in labels.items() if any(sheet.texts(at))} or labels
     event_type = category = None
     if (behavior := sheet.find("behavior")) is not None:
         event_type = sheet.find("behavior type", "status")
