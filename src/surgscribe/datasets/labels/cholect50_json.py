@@ -3,17 +3,14 @@
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.datasets.cholect50 import VideoLabels, label_files, read_video_labels
+from surgscribe.datasets.cholect50 import label_files, read_video_labels
 from surgscribe.datasets.labels.catalogue import CHOLEC80_PHASE, CHOLECT50, CHOLECT50_TASKS
 from surgscribe.datasets.labels.label_set import (
     Dataset,
-    LabelledVideo,
     LabelSet,
     Request,
-    labelled_video,
+    video_of_classes,
 )
 from surgscribe.scoring.workflow import Task
 
@@ -36,7 +33,8 @@ def read(request: Request) -> LabelSet:
                 f"{path} does not number its {kind} classes from 0 as the other label files do. "
                 "Take all of them from one release."
             )
-        videos.append(video := _read_video(labels, task, path))
+        classes = {n: {getattr(i, kind) for i in own} - {None} for n, own in labels.frames.items()}
+        videos.append(video := video_of_classes(labels.video, classes, task, path))
         if unclear := len(labels.frames) - len(video):
             problems.append(f"{path}: {unclear} frames have no single phase and are not scored.")
     dataset = with_fold(request.fold)
@@ -57,16 +55,3 @@ def with_fold(fold: int | None) -> Dataset:
     test = folds.pop(fold)
     train = [name for names in folds.values() for name in names]
     return replace(CHOLECT50, splits={"train": train, "test": test})
-
-
-def _read_video(labels: VideoLabels, task: Task, path: Path) -> LabelledVideo:
-    present = np.zeros((len(labels.frames), len(task.classes)), dtype=bool)
-    for row, instances in enumerate(labels.frames.values()):
-        for instance in instances:
-            if (index := getattr(instance, task.name)) is not None:
-                present[row, index] = True
-    video = labelled_video(labels.video, list(labels.frames), present, path)
-    if task.multi_label:
-        return video
-    video = video[present.sum(axis=1) == 1]
-    return replace(video, labels=video.labels.argmax(axis=1))

@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.reading import read_json
 from surgscribe.datasets.files import expecting
@@ -15,7 +13,7 @@ from surgscribe.datasets.labels.label_set import (
     MAX_CLASSES,
     MULTI_LABEL_TASKS,
     LabelledVideo,
-    labelled_video,
+    video_of_classes,
 )
 from surgscribe.scoring.workflow import Task
 
@@ -97,15 +95,11 @@ def _read_document(document: Any, name: str, path: Path) -> tuple[Task, list[Lab
             raise ValueError(f"it annotates image {record['image_id']}, which it does not list")
         video, frame = places[record["image_id"]]
         labels.setdefault(video, {}).setdefault(frame, set()).update(_classes(record, name, index))
-    videos = []
     for video, by_frame in labels.items():
-        present = np.zeros((len(by_frame), len(listed)), dtype=bool)
-        for row, (frame, classes) in enumerate(by_frame.items()):
+        for frame, classes in by_frame.items():
             if not task.multi_label and len(classes) != 1:
                 raise ValueError(f"frame {frame} of {video} has {len(classes)} {name}s")
-            present[row, list(classes)] = True
-        values = present if task.multi_label else present.argmax(axis=1)
-        videos.append(labelled_video(video, list(by_frame), values, path))
+    videos = [video_of_classes(video, by_frame, task, path) for video, by_frame in labels.items()]
     return task, videos, len(places)
 
 

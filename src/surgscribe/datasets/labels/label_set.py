@@ -233,6 +233,20 @@ def in_order(videos: Iterable[LabelledVideo], source: Path) -> list[LabelledVide
     return list(by_key.values())
 
 
+def video_of_classes(
+    name: str, classes: Mapping[int, Collection[int]], task: Task, source: object
+) -> LabelledVideo:
+    """From each frame's classes. A single-label task keeps the frames that have just one."""
+    present = np.zeros((len(classes), len(task.classes)), dtype=bool)
+    for row, own in enumerate(classes.values()):
+        present[row, list(own)] = True
+    video = labelled_video(name, list(classes), present, source)
+    if task.multi_label:
+        return video
+    video = video[video.labels.sum(axis=1) == 1]
+    return replace(video, labels=video.labels.argmax(axis=1))
+
+
 def labelled_video(name: str, frames: Any, labels: NDArray[Any], source: object) -> LabelledVideo:
     """Put rows in the order of their frames, and refuse a frame that is labelled twice."""
     try:

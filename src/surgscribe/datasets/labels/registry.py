@@ -7,15 +7,11 @@ from typing import NamedTuple, Protocol
 
 from surgscribe.core.errors import SurgscribeError, name_some, suggest
 from surgscribe.datasets.labels import (
-    autolaparo,
-    cholec80,
     cholect50_json,
-    cholect50_text,
+    frame_files,
     grasp,
-    image_lists,
     intervals,
     multibypass140,
-    sar_rarp50,
     surglavi,
 )
 from surgscribe.datasets.labels.label_set import LabelSet, Request, in_order
@@ -23,7 +19,7 @@ from surgscribe.video.sources import check_rate
 
 
 class Reader(Protocol):
-    """A module that reads one format. Where the format has folds, it also lists its `FOLDS`."""
+    """What reads one format. Where the format has folds, it also lists its `FOLDS`."""
 
     def tasks(self, root: Path) -> list[str]:
         """The tasks that have labels there; none where the files have another format."""
@@ -32,15 +28,15 @@ class Reader(Protocol):
 
 
 READERS: dict[str, Reader] = {
-    "cholec80": cholec80,
-    "autolaparo": autolaparo,
+    "cholec80": frame_files.CHOLEC80,
+    "autolaparo": frame_files.AUTOLAPARO,
     "grasp": grasp,
-    "sar-rarp50": sar_rarp50,
+    "sar-rarp50": frame_files.SAR_RARP50,
     "cholect50": cholect50_json,
-    "cholect50-text": cholect50_text,
+    "cholect50-text": frame_files.CHOLECT50_TEXT,
     "multibypass140": multibypass140,
     "surglavi": surglavi,
-    "image-lists": image_lists,
+    "image-lists": frame_files.IMAGE_LISTS,
     "intervals": intervals,
 }
 
