@@ -146,6 +146,11 @@ class LabelSet:
         keys = set(map(video_key, self.dataset.splits.get(split, ())))
         return [name for name in self.names if video_key(name) in keys]
 
+    @property
+    def on_both_sides(self) -> list[str]:
+        tested = set(self.members("test"))
+        return [name for name in self.members("train") if name in tested]
+
     def select(self, split: Names | int) -> Self:
         """Keep `all`, or splits and videos by name, number or range, as in `val,1,49-80`."""
         splits, names = choose(split, self.dataset.splits, self.names, self.root, "video")

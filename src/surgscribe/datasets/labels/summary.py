@@ -133,7 +133,7 @@ def _missing(labels: LabelSet, recordings: dict[str, Recording], found: TaskSumm
 
 def _suspicious(labels: LabelSet) -> list[str]:
     notes = []
-    if shared := [name for name in labels.members("train") if name in labels.members("test")]:
+    if shared := labels.on_both_sides:
         notes.append(f"{name_some(shared)} in both the train and the test split.")
     first_with: dict[bytes, str] = {}
     for video in labels.videos:

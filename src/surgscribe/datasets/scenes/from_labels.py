@@ -56,7 +56,7 @@ def read(path: Path, options: ReadOptions) -> SceneSet:
             f"The footage in {first.root} has none of the labelled frames. "
             "Check that it belongs to these labels, and how its images are numbered."
         )
-    if shared := [n for n in first.members("train") if n in first.members("test")]:
+    if shared := first.on_both_sides:
         raise SurgscribeError(
             f"{path} puts {name_some(shared)} in both train and test. Give each video one split."
         )
