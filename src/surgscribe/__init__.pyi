@@ -6,6 +6,7 @@ from .core.version import __version__ as __version__
 from .datasets.scenes import read_scenes as read_scenes
 from .review.clips import cut_clips as cut_clips
 from .review.describing import describe as describe
+from .review.export import export as export
 from .review.library import Library as Library
 from .scoring import score_captions as score_captions
 from .studies.compare import compare_files as compare_files

@@ -29,6 +29,7 @@ COMMANDS = [
     "remember",
     "describe",
     "search",
+    "export",
     "score",
     "compare",
     "study",

@@ -1,10 +1,13 @@
 """Users' own labels: settle their vocabulary and what they leave out, and word their captions."""
 
+import json
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
+from functools import partial
 from itertools import compress
 from pathlib import Path
 
+from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.names import composed, natural_order, plain
 from surgscribe.core.scene import Labelled, Scene, facts_of
 from surgscribe.core.vocabulary import Vocabulary, load_vocabulary
@@ -15,6 +18,7 @@ from surgscribe.datasets.scenes.scene_set import ReadOptions, SceneSet
 WITHOUT_ACTIONS = Labelled(actions=False)
 WITHOUT_INSTRUMENTS = Labelled(instruments=False, actions=False)
 
+_VOCABULARY_FILE = "vocabulary.toml"
 _PARTS = ("instruments", "actions", "caption")
 _NOTHING = frozenset(
     {"", "idle", "inactive", "none", "null", "undefined", "null verb", "null target", "n/a"}
@@ -27,8 +31,20 @@ def something(value: str | None) -> str | None:
 
 
 def given_vocabulary(folder: Path, options: ReadOptions) -> Vocabulary | None:
-    beside = child(folder, "vocabulary.toml")
+    beside = child(folder, _VOCABULARY_FILE)
     return options.vocabulary or (load_vocabulary(beside) if beside.is_file() else None)
+
+
+def write_vocabulary(folder: Path, vocabulary: Vocabulary) -> None:
+    """Where `given_vocabulary` looks for it."""
+    quoted = partial(json.dumps, ensure_ascii=False)  # JSON's strings and lists are TOML's too.
+    fields = {key: value for key, value in asdict(vocabulary).items() if value}
+    lines = [f"{key} = {quoted(value)}" for key, value in fields.items() if isinstance(value, str)]
+    for key, table in fields.items():
+        if isinstance(table, dict):
+            lines += [f"\n[{key}]", *(f"{quoted(name)} = {quoted(table[name])}" for name in table)]
+    text = "\n".join(lines) + "\n"
+    (folder / _VOCABULARY_FILE).write_text(text, encoding="utf-8")
 
 
 def own_scene_set(
@@ -56,12 +72,13 @@ def own_scene_set(
         )
         for source, scene in sourced
     ]
+    scenes.sort(key=lambda scene: (natural_order(scene.sequence), scene.sequence, scene.time))
     splits: dict[str, list[str]] = {}
     for scene in scenes:
         usual = [split_of.get(scene.sequence, "train")]
         for split in (splits_by_id or {}).get(scene.id, usual):
             splits.setdefault(split, []).append(scene.id)
-    scenes.sort(key=lambda scene: (natural_order(scene.sequence), scene.sequence, scene.time))
+    _require_apart(path, scenes, splits)
     lacking = () if any(tool.active for s in scenes for tool in s.instruments) else ("actions",)
     scenes = [_settled(s, (unlabelled or {}).get(s.id, lacking), vocabulary) for s in scenes]
     return SceneSet(
@@ -87,10 +104,29 @@ def _vocabulary_of(scenes: list[Scene]) -> Vocabulary:
     )
 
 
+def _require_apart(path: Path, scenes: list[Scene], splits: Mapping[str, list[str]]) -> None:
+    sequence_of = {scene.id: scene.sequence for scene in scenes}
+    tested = {sequence_of[id] for id in splits.get("test", ())}
+    for split in ("train", "val", "dev"):
+        if both := tested.intersection(sequence_of[id] for id in splits.get(split, ())):
+            raise in_two_splits(path, min(both), split, "test")
+
+
+def in_two_splits(path: Path, sequence: object, one: str, other: str) -> SurgscribeError:
+    return SurgscribeError(
+        f"{path} puts sequence {sequence} in both {one} and {other}. "
+        "Frames of one video are near copies, so keep each video in one split."
+    )
+
+
+def typed_caption(scene: Scene) -> str | None:
+    return scene.caption if scene.labelled.caption else None
+
+
 def unlabelled_parts(scene: Scene) -> list[str]:
     """What a file must say is not labelled, for the scene to be read back as it is."""
     known = scene.labelled
-    stays_uncaptioned = not scene.caption and scene.origin == "person" and _can_be_worded(scene)
+    stays_uncaptioned = not scene.caption and _can_be_worded(scene)
     lacks = not known.instruments, not known.actions, stays_uncaptioned
     return [*compress(_PARTS, lacks), *sorted(known.unknown_classes)]
 

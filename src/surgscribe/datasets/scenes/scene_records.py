@@ -3,7 +3,7 @@
 import unicodedata
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -15,12 +15,13 @@ from pydantic import (
 )
 
 from surgscribe.core.errors import SurgscribeError, name_some
-from surgscribe.core.names import composed
+from surgscribe.core.names import composed, folded
 from surgscribe.core.reading import path_inside, read_json_lines
 from surgscribe.core.scene import FULLY_LABELLED, WHOLE_FRAME, Box, Instrument, Scene, Tissue
 from surgscribe.datasets.scenes.own_labels import (
     WITHOUT_INSTRUMENTS,
     given_vocabulary,
+    in_two_splits,
     own_scene_set,
     something,
 )
@@ -46,6 +47,8 @@ class InstrumentRecord(_Record):
     active: bool | None = None
     action: str | None = None
     target: str | None = None
+    confidence: Annotated[float, Field(ge=0, le=1)] = 1.0
+    track: int | None = None
 
     @model_validator(mode="after")
     def _settle_activity(self) -> Self:
@@ -61,7 +64,7 @@ class SceneRecord(_Record):
     id: Name
     sequence: Name | None = None
     time: FiniteFloat | None = None
-    split: Name | None = None
+    split: Name | list[Name] | None = None
     size: tuple[Side, Side] | None = None
     tissue: TissueRecord = Field(default_factory=TissueRecord)
     instruments: list[InstrumentRecord] | None = None
@@ -70,6 +73,8 @@ class SceneRecord(_Record):
     video: Name | None = None
     phase: str | None = None
     features: Name | None = None
+    unlabelled: list[Name] | None = None
+    origin: Literal["person", "model"] = "person"
     meta: Any = None
 
     @model_validator(mode="after")
@@ -119,8 +124,12 @@ def read_records(file: Path, options: ReadOptions) -> SceneSet:
         sourced.append((source, _scene(record, position[record.sequence], file.parent, source)))
         position[record.sequence] += 1
     name = file.absolute().parent.name if file.stem.lower() == "scenes" else file.stem
-    split_of = _splits(file, list(records.values()))
-    return own_scene_set(name, file, sourced, split_of, given_vocabulary(file.parent, options))
+    every = list(records.values())
+    return own_scene_set(
+        *(name, file, sourced, _splits(file, every), given_vocabulary(file.parent, options)),
+        splits_by_id={r.id: list(map(folded, r.split)) for r in every if isinstance(r.split, list)},
+        unlabelled={r.id: r.unlabelled for r in every if r.unlabelled is not None},
+    )
 
 
 def _scene(record: SceneRecord, position: int, root: Path, source: str) -> Scene:
@@ -131,6 +140,8 @@ def _scene(record: SceneRecord, position: int, root: Path, source: str) -> Scene
             active=bool(tool.active or tool.action),
             action=tool.action,
             target=tool.target,
+            confidence=tool.confidence,
+            track=tool.track,
         )
         for tool in record.instruments or ()
     )
@@ -146,6 +157,7 @@ def _scene(record: SceneRecord, position: int, root: Path, source: str) -> Scene
         video=path_inside(root, record.video, source) if record.video else None,
         phase=something(record.phase),
         labelled=WITHOUT_INSTRUMENTS if record.instruments is None else FULLY_LABELLED,
+        origin=record.origin,
     )
 
 
@@ -153,10 +165,11 @@ def _splits(file: Path, records: list[SceneRecord]) -> dict[str, str]:
     """A split is a property of a sequence: one of its scenes is enough to name it."""
     split_of: dict[str, str] = {}
     for record in records:
-        split = record.split and unicodedata.normalize("NFKC", record.split).lower()
+        split = (
+            unicodedata.normalize("NFKC", record.split).lower()
+            if isinstance(record.split, str)
+            else ""
+        )
         if split and (first := split_of.setdefault(str(record.sequence), split)) != split:
-            raise SurgscribeError(
-                f"{file} puts sequence {record.sequence} in both {first} and "
-                f"{split}. Frames of one video are near copies, so keep each video in one split."
-            )
+            raise in_two_splits(file, record.sequence, first, split)
     return split_of

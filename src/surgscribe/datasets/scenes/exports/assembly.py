@@ -3,19 +3,22 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.names import composed, squeezed
 from surgscribe.core.scene import FULLY_LABELLED, Labelled
 from surgscribe.core.vocabulary import Vocabulary
+from surgscribe.datasets.files import expecting
 from surgscribe.datasets.image_names import SPLIT_NAMES
 from surgscribe.datasets.scenes.exports.clips import Clip
-from surgscribe.datasets.scenes.exports.files import find_exports, home_of
+from surgscribe.datasets.scenes.exports.files import Export, find_exports, home_of
 from surgscribe.datasets.scenes.exports.frames import (
     phase_changes,
 )
 from surgscribe.datasets.scenes.exports.pictures import Pictures
+from surgscribe.datasets.scenes.exports.scene_tags import Tagged, read_tagged
 from surgscribe.datasets.scenes.exports.sequence import Part, scenes_of
 from surgscribe.datasets.scenes.guessed_vocabulary import closest_built_in
 from surgscribe.datasets.scenes.own_labels import (
@@ -38,8 +41,10 @@ def read_exports(path: Path, options: ReadOptions) -> SceneSet:
     pictures = Pictures(root, exports)
     clips = [(export, clip) for export in exports for clip in export.read_clips()]
     given = given_vocabulary(root, options)
+    tagged = _tagged([pair for pair in clips if pair[1].is_tagged], pictures)
+    clips = [pair for pair in clips if not pair[1].is_tagged]
     problems = list(_drop_anatomy([clip for _, clip in clips], given))
-    if not any(_has_boxes(clip) or phase_changes(clip.spans) for _, clip in clips):
+    if not tagged and not any(_has_boxes(clip) or phase_changes(clip.spans) for _, clip in clips):
         raise SurgscribeError(
             f"{name_some(export.path for export in exports)} has no box or polygon around an "
             "instrument, and no phase. Label some, and export it again."
@@ -67,7 +72,38 @@ def read_exports(path: Path, options: ReadOptions) -> SceneSet:
         problems.append(f"{left_out} images have no label file and are left out")
     split_of = {name: _split(name, parts, problems) for name, parts in sequences.items()}
     name = path.resolve().name if path.is_dir() else exports[0].name
-    return own_scene_set(name, path, sourced, split_of, given, problems)
+    if twice := sorted(tagged.keys() & {scene.id for _, scene in sourced}):
+        raise _labelled_twice(tagged[twice[0]][0], "another export", twice[0])
+    sourced += [(f"{export.path}, at {id},", own.scene) for id, (export, own) in tagged.items()]
+    return own_scene_set(
+        *(name, path, sourced, split_of, given, problems),
+        splits_by_id={id: own.splits for id, (_, own) in tagged.items()},
+        unlabelled={id: own.unlabelled for id, (_, own) in tagged.items()},
+    )
+
+
+def _tagged(
+    clips: list[tuple[Export, Clip]], pictures: Pictures
+) -> dict[str, tuple[Export, Tagged]]:
+    """By id, the scenes that `export` wrote. They may have been corrected since."""
+    found: dict[str, tuple[Export, Tagged]] = {}
+    for export, clip in clips:
+        for frame, picture in clip.pictures.items():
+            with expecting(export.path, "a usable export", "Correct that, and export it again."):
+                own = read_tagged(picture)
+            if not (image := pictures.image(export, clip, frame)) and export.holds_images:
+                raise SurgscribeError(
+                    f"{picture.name} is inside {export.archive}. Unzip it and give the folder."
+                )
+            scene = pictures.fitted(replace(own.scene, image=image), picture.size, export)
+            other, first = found.setdefault(scene.id, (export, own._replace(scene=scene)))
+            if replace(first.scene, image=image) != scene:
+                raise _labelled_twice(other, export.path, scene.id)
+    return found
+
+
+def _labelled_twice(export: Export, other: object, id: str) -> SurgscribeError:
+    return SurgscribeError(f"{export.path} and {other} both label {id}. Keep only the newer one.")
 
 
 def _labelled(clip: Clip, has_actions: bool) -> Labelled:
@@ -89,7 +125,7 @@ def _joined(parts: list[Part]) -> list[Part]:
     places = {
         file: (name, sum(lengths[earlier] for earlier in paths[:number]))
         for folder in {file.parent for file in lengths}
-        for name, paths in operations_in([file for file in lengths if file.parent == folder])
+        for name, paths in operations_in([file for file in lengths if file.parent == folder], ())
         for number, file in enumerate(paths)
     }
     for at, file in files.items():

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from surgscribe.core.names import plain
-from surgscribe.core.scene import Box
+from surgscribe.core.scene import UNSPECIFIED, Box, Instrument
 from surgscribe.datasets.scenes.own_labels import something
 from surgscribe.datasets.shapes import Size
 
@@ -25,6 +25,7 @@ class Span(NamedTuple):
     box: Box | None = None
     towards: Box | None = None
     """The box at `stop`, where the shape moves there in a straight line."""
+    z_order: int = 0
 
     def box_at(self, frame: int) -> Box | None:
         if self.box is None or self.towards is None:
@@ -43,6 +44,11 @@ class Span(NamedTuple):
         action = something(self.attributes.get("action")) or something(self.attributes.get("verb"))
         return self.label.strip(), action, something(self.attributes.get("target"))
 
+    def instrument(self, box: Box | None) -> Instrument:
+        name, *said = self.stated
+        action, target = (None if part == UNSPECIFIED else part for part in said)
+        return Instrument(name, box, self.is_active, action, target if self.is_active else None)
+
     @property
     def is_active(self) -> bool:
         says_so = plain(self.attributes.get("active", "")) in ("true", "yes", "1")
@@ -50,8 +56,16 @@ class Span(NamedTuple):
 
     @property
     def is_object(self) -> bool:
-        """CVAT's video format drops tags, so there people draw a shape named `phase`."""
-        return self.box is not None and not self.names_phase and not self.means_empty
+        """A tag with an action is an instrument without a box.
+
+        CVAT's video format drops tags, so there people draw a shape named `phase`.
+        """
+        is_thing = self.box is not None or "action" in self.attributes
+        return is_thing and not self.names_phase and not self.means_empty
+
+    @property
+    def is_scene_tag(self) -> bool:
+        return self.label == "scene" and {"sequence", "time"} <= self.attributes.keys()
 
     @property
     def names_phase(self) -> bool:
@@ -102,6 +116,8 @@ class Clip:
     """Its video's."""
     offset: int = 0
     """What a project's export adds to the frame numbers."""
+    is_tagged: bool = False
+    """Whether it is no video, but images that each say in a `scene` tag which scene they are."""
     copies: int = 0
     """How many images were passed over for being of a frame that already had one."""
     without_labels: int = 0
@@ -123,6 +139,9 @@ def clips_of(
     pictures: Sequence[Picture], places: Iterable[tuple[str, int]], base: Clip
 ) -> list[Clip]:
     """A clip like `base` for each video that the pictures are frames of."""
+    if any(span.is_scene_tag for picture in pictures for span in picture.spans):
+        listed = dict(enumerate(pictures))
+        return [replace(base, frames=range(len(listed)), pictures=listed, is_tagged=True)]
     clips: dict[str, Clip] = {}
     for picture, (video, frame) in zip(pictures, places, strict=True):
         if (clip := clips.get(video)) is None:

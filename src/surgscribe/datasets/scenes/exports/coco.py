@@ -28,7 +28,7 @@ def looks_like(content: bytes) -> bool:
     if not all(b'"%s"' % key in content for key in (b"images", b"annotations", b"categories")):
         return False
     is_predicted = re.search(rb'"score"\s*:\s*[\d.]', content) and b'"attributes"' not in content
-    has_shapes = b'"bbox"' in content or b'"segmentation"' in content
+    has_shapes = b'"bbox"' in content or b'"segmentation"' in content or b'"sequence"' in content
     return has_shapes and b'_categories"' not in content and not is_predicted
 
 
@@ -53,6 +53,11 @@ def read_clips(content: bytes, source: str) -> list[Clip]:
         for key, image in images.items():
             phase = _attributes(image).get("phase")
             tags = [Span(0, 1, "phase", {"phase": phase})] if phase else []
+            tags += (
+                Span(0, 1, label_of(tag["name"]), _attributes(tag))
+                for tag in image.get("tags") or ()
+                if isinstance(tag, dict) and "attributes" in tag
+            )
             stated = size_of(image) if spans[key] else None
             pictures.append(Picture(image["file_name"], stated, [*spans[key], *tags]))
         base = Clip((), lists_unlabelled="occluded" in seen)

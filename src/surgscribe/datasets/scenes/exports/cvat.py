@@ -55,6 +55,9 @@ def read_clips(content: bytes, source: str) -> list[Clip]:
                 tasks = _read_tasks(element)
             elif element.tag == "track":
                 task = tasks.get(element.get("task_id")) or tasks.get(None)
+                if listed := pictures.get(element.get("task_id")):
+                    _add_to_pictures(element, listed)
+                    continue
                 if task is None or task.clip.size is None:
                     raise SurgscribeError(
                         f"{source} has tracks, but no video's size. If the task was made from "
@@ -156,6 +159,25 @@ def _track(track: Element, task: _Task, size: Size, interpolate: bool) -> Iterat
             yield Span(frame, following, label, attributes, box, _box(shapes[following], size))
 
 
+def _add_to_pictures(track: Element, listed: list[tuple[int, Picture]]) -> None:
+    """A task of images may have tracks too, as `export` writes them: with a box on each frame."""
+    for shape in track:
+        if shape.get("outside") != "1":
+            _, size, spans, _ = listed[int(shape.attrib["frame"])][1]
+            assert size
+            label = label_of(track.attrib["label"])
+            spans.append(
+                Span(
+                    0,
+                    1,
+                    label,
+                    _attributes(shape),
+                    _box(shape, size),
+                    z_order=int(shape.get("z_order", 0)),
+                )
+            )
+
+
 def _without_deleted(task: _Task) -> Clip:
     if not task.deleted:
         return task.clip
@@ -186,7 +208,16 @@ def _picture(image: Element) -> tuple[int, Picture]:
     for shape in image:
         if shape.tag in (*_SHAPES, "tag") and shape.get("outside") != "1":
             box = None if shape.tag == "tag" else _box(shape, size)
-            spans.append(Span(0, 1, label_of(shape.attrib["label"]), _attributes(shape), box))
+            spans.append(
+                Span(
+                    0,
+                    1,
+                    label_of(shape.attrib["label"]),
+                    _attributes(shape),
+                    box,
+                    z_order=int(shape.get("z_order", 0)),
+                )
+            )
     return int(image.attrib["id"]), Picture(image.attrib["name"], size, spans)
 
 

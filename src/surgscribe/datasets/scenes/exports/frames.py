@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.scene import Box, Instrument
+from surgscribe.core.scene import Instrument
 from surgscribe.datasets.scenes.exports.clips import Clip, Span
 from surgscribe.datasets.scenes.scene_set import MAX_INSTRUMENTS
 from surgscribe.video.windows import ROUNDING, Seconds
@@ -60,8 +60,10 @@ def contents(
     for index in np.flatnonzero(firsts < stops):
         span = objects[index]
         for at in range(firsts[index], stops[index]):
-            if (box := span.box_at(int(frames[at]))) and min(box[2:]) > 0 and box.clipped().area:
-                tools[at].append(_instrument(span, box.clipped()))
+            if span.box is None:
+                tools[at].append(span.instrument(None))
+            elif (box := span.box_at(int(frames[at]))) and min(box[2:]) > 0 and box.clipped().area:
+                tools[at].append(span.instrument(box.clipped()))
             if len(tools[at]) > MAX_INSTRUMENTS:
                 raise SurgscribeError(
                     f"{source}: frame {frames[at]} is past the limit of {MAX_INSTRUMENTS} shapes. "
@@ -77,16 +79,11 @@ def _places(spans: list[Span], frames: Frames) -> NDArray[np.intp]:
     return np.searchsorted(frames, [[span.first for span in spans], [span.stop for span in spans]])
 
 
-def _instrument(span: Span, box: Box) -> Instrument:
-    name, action, target = span.stated
-    return Instrument(name, box, span.is_active, action, target if span.is_active else None)
-
-
 def phase_changes(spans: list[Span]) -> dict[int, str | None]:
     """By the frame from which it holds. Where a frame has two phases, it has none."""
     named = [(span.first, phase) for span in spans if (phase := span.stated_phase)]
     if not named:
-        tags = (s for s in spans if s.box is None and not s.means_empty and not s.names_phase)
+        tags = (s for s in spans if not (s.box or s.is_object or s.means_empty or s.names_phase))
         named = [(tag.first, tag.label.strip()) for tag in tags]
     changes: dict[int, str | None] = {}
     for frame, phase in sorted(named):

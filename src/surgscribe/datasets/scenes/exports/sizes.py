@@ -48,7 +48,7 @@ def stored_image(path: Path) -> Stored:
 def stored_video(path: Path) -> Stored:
     import av
 
-    from surgscribe.video.packets import open_stream
+    from surgscribe.video.containers import open_stream
 
     with open_stream(path) as (container, stream):
         rotation = 0

@@ -1,0 +1,77 @@
+"""What a model said of a recording's frames, as scenes."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from surgscribe.core.file_names import FRAMES_FILE, TIMELINE_FILE
+from surgscribe.core.reading import read_json_lines
+from surgscribe.core.scene import UNSPECIFIED, Box, Instrument, Labelled, Scene
+from surgscribe.core.timeline import Timeline
+from surgscribe.datasets.files import entries, expecting
+from surgscribe.review.links import linked_files
+from surgscribe.video.footage import open_footage
+from surgscribe.video.sources import ImageSequence, VideoFile
+from surgscribe.video.windows import ROUNDING
+
+
+def recording_folders(path: Path) -> list[Path]:
+    """Those of a library, or the one that `path` is."""
+    return [folder for folder in (path, *entries(path)) if (folder / TIMELINE_FILE).is_file()]
+
+
+def read_frames(folder: Path) -> list[Scene]:
+    """The described frames of a recording's folder.
+
+    A frame has no picture if it may not be shown, or if the recording is no longer there.
+    """
+    phrases, file = Timeline.load(folder).phrases, folder / FRAMES_FILE
+    labelled = Labelled(bool(phrases.get("instruments")), bool(phrases.get("actions")), False)
+    with_picture = _pictures(linked_files(folder))
+    scenes = []
+    for number, row in read_json_lines(file):
+        with expecting(f"{file}, line {number},", "a frame", "Describe the recording again."):
+            if row["status"] == "described":
+                scene = Scene(
+                    id=row["id"],
+                    sequence=row["sequence"],
+                    time=float(row["time"]),
+                    instruments=tuple(map(_instrument, row["instruments"])),
+                    caption=row["caption"] or None,
+                    phase=row["phase"],
+                    labelled=labelled,
+                    origin="model",
+                )
+                scenes.append(with_picture(scene) if row.get("may_show") is True else scene)
+    return scenes
+
+
+def _instrument(record: Mapping[str, Any]) -> Instrument:
+    action, target = (None if record[k] == UNSPECIFIED else record[k] for k in ("action", "target"))
+    return Instrument(
+        name=record["instrument"],
+        box=record["box"] and Box(*record["box"]),
+        active=record["active"],
+        action=action,
+        target=target,
+        confidence=record["confidence"],
+        track=record["track"],
+    )
+
+
+def _pictures(sources: list[Path]) -> Callable[[Scene], Scene]:
+    if not sources or not all(source.exists() for source in sources):
+        return lambda scene: scene
+    if sources[0].is_dir():
+        images = {path.stem: path for path in ImageSequence.from_folder(sources[0], 1.0).paths}
+        return lambda scene: replace(scene, image=images.get(scene.id.rpartition("/")[2]))
+    first, *more = sources
+    starts = open_footage(VideoFile(first, more=tuple(more))).part_starts if more else (0.0,)
+
+    def in_video(scene: Scene) -> Scene:
+        part = bisect_right(starts, scene.time + ROUNDING) - 1
+        return replace(scene, video=sources[part], video_start=starts[part])
+
+    return in_video
