@@ -133,12 +133,13 @@ def test_a_library_gives_its_old_hits(cli, name):
 @pytest.mark.parametrize("folder", ["library/operation", "phases/operation"])
 def test_a_timeline_gives_its_old_tables(folder):
     timeline = Timeline.load(folder)
-    for name, write in [
-        ("segments.csv", segments_csv),
-        ("totals.csv", totals_csv),
-        ("captions.vtt", to_webvtt),
-    ]:
+    for name, write in [("segments.csv", segments_csv), ("totals.csv", totals_csv)]:
         assert write(timeline) == Path(folder, name).read_bytes().decode()
+    cues = Path(folder, "captions.vtt").read_text().splitlines()
+    # A cue may now end with how unsure it is.
+    assert all(
+        new.startswith(old) for new, old in zip(to_webvtt(timeline).splitlines(), cues, strict=True)
+    )
     assert timeline.segments[-1].caption in render_report(timeline, {})
 
 
