@@ -54,7 +54,10 @@ def read_workbook(path: Path) -> dict[str, list[tuple[int, list[str]]]]:
                 sheets[about.name] = filled
     except SurgscribeError:
         raise
-    except Exception as error:  # zipfile, zlib, the XML parser and calamine each have their own.
+    except BaseException as error:
+        # zipfile, zlib and the XML parser each have their own, and Rust's panic is no Exception.
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
         raise SurgscribeError(
             f"{path} cannot be read as a workbook: {error}. Save it again, without a password."
         ) from error

@@ -225,6 +225,11 @@ def test_workbooks_that_cannot_be_used_say_why(root):
         workbook(root / "a.xlsx", sheets)
         with pytest.raises(SurgscribeError, match=message):
             read_labels(root, "phase")
+    book = openpyxl.Workbook()
+    book.active.cell(1, 1, -1e300).number_format = "[h]:mm:ss"
+    book.save(root / "a.xlsx")
+    with pytest.raises(SurgscribeError, match="cannot be read as a workbook"):
+        inspect(root)
     (root / "a.xlsx").write_bytes((root / "a.xlsx").read_bytes()[:2000])
     with pytest.raises(SurgscribeError, match=r"a\.xlsx cannot be read as a workbook"):
         inspect(root)
