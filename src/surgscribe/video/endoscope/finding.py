@@ -10,7 +10,16 @@ from PIL import Image
 
 from surgscribe.core.scene import WHOLE_FRAME, Box
 from surgscribe.video.endoscope.lens import find_ellipse
-from surgscribe.video.endoscope.seams import BLACK, Frames, dividers, find_insets, merged, seams_of
+from surgscribe.video.endoscope.seams import (
+    BLACK,
+    Frames,
+    Seams,
+    dividers,
+    find_insets,
+    merged,
+    seams_of,
+    without_shafts,
+)
 from surgscribe.video.endoscope.stereo import is_stereo
 from surgscribe.video.endoscope.view import (
     WIDESCREEN,
@@ -18,11 +27,14 @@ from surgscribe.video.endoscope.view import (
     grid,
     in_pixels,
     placed,
+    radii,
     within,
 )
 
 _PIXELS = 256 * 144
 """Frames are examined at about this size, which all lengths in pixels here refer to."""
+_FILMED = 0.03
+"""A frame with less `_shading` than this is blank or drawn."""
 _STRETCHES = (1, 2, 1 / 2, 4 / 3, 3 / 4, 1.1, 1 / 1.1)
 
 
@@ -30,47 +42,111 @@ def find_field_of_view(images: Sequence[Image.Image]) -> FieldOfView:
     """The layout that most of these frames of one recording have. A single still will do."""
     if not images or min(images[0].size) < 64:
         return FieldOfView()
-    size = images[0].size
+    size, images = images[0].size, images[:: 1 + len(images) // 64]
     whole = _shrunk(images, WHOLE_FRAME)
-    filmed = _shading(whole).mean((1, 2)) > 0.03
+    filmed = _shading(whole).mean((1, 2)) > _FILMED
     if not filmed.any():
         return FieldOfView()
     images, whole = [images[i] for i in np.flatnonzero(filmed).tolist()], whole[filmed]
     pane, stereo, frames = WHOLE_FRAME, False, whole
-    for _ in range(3):
+    seen: list[Box] = []
+    for remaining in (3, 2, 1, 0):
         seams = seams_of(frames)
         insets = find_insets(*seams)
-        hidden = _covered(insets, frames)
-        part, paired = _main_pane(frames, (seams[0].without(hidden), seams[1].without(hidden.T)))
-        if part == WHOLE_FRAME:
+        seen += [placed(inset, pane) for inset in insets]
+        part, paired = _next_pane(frames, seams, insets)
+        if part == WHOLE_FRAME or not remaining:
             break
         pane, stereo = placed(part, pane), stereo or paired
         frames = _shrunk(images, pane)
-    else:
-        insets = find_insets(*seams_of(frames))
-        hidden = _covered(insets, frames)
     if _shading(frames).mean() < 0.15:
         return FieldOfView()
     shape = size[0] * pane.width / (size[1] * pane.height)
     stretch = 1.0 if not stereo else 2.0 if shape < 0.95 else 0.5 if shape > 2.3 else 1.0
-    view = FieldOfView(pane, None, tuple(placed(inset, pane) for inset in insets), pane, stretch)
-    if lens := find_ellipse(_typical(frames), hidden, (stretch, *_STRETCHES)):
-        box, ellipse = placed(lens[0].clipped(), pane), placed(lens[0], pane)
-        view = replace(view, box=box, ellipse=ellipse, stretch=lens[1])
+    # A cut may have taken one of an inset's sides, so those seen before it count too.
+    seen = [box for box in seen if 0.3 * box.area < box.shared_area(pane) < 0.5 * pane.area]
+    view = _with_insets(FieldOfView(pane, pane=pane, stretch=stretch), seen)
+    view = _with_lens(view, frames, _STRETCHES) or view
     return view if not stereo and _is_plain(view, whole) else _unusual(view, size)
 
 
 def refined(view: FieldOfView, image: Image.Image) -> FieldOfView:
-    """`view` itself, unless this frame has an inset of its own or clearly another layout."""
+    """`view` itself, unless this frame has an inset of its own or clearly another layout.
+
+    The recording's insets stay masked even where this frame does not show them clearly.
+    """
     if min(image.size) < 64:
         return view
     frames = _shrunk([image], view.pane)
-    known, added = list(view.insets), False
-    for inset in find_insets(*seams_of(frames)):
-        inset = placed(inset, view.pane)
-        if all(inset.shared_area(other) < 0.85 * inset.area for other in known):
-            known, added = merged(known, inset), True
-    return _unusual(replace(view, insets=tuple(known)), image.size) if added else view
+    if _shading(frames).mean() < _FILMED:
+        return view
+    upright, level = seams_of(frames)
+    new = _with_insets(view, [placed(inset, view.pane) for inset in find_insets(upright, level)])
+    hidden = _covered(new.insets, view.pane, frames)
+    if dividers(upright) or dividers(level) or _has_outgrown(view.pane, image):
+        anew = find_field_of_view([image])
+        if anew.box.iou(view.box) < 0.97:
+            new = _with_insets(anew, new.insets)
+    elif (lit := _lens_changed(new, frames, hidden)) is not None:
+        unbounded = replace(new, box=new.pane, ellipse=None) if lit > 0.6 else new
+        moved = _with_lens(new, frames, ()) or unbounded
+        if (moved.ellipse or view.pane).iou(view.ellipse or view.pane) < 0.95:
+            new = moved
+    if new == view:
+        return view
+    return new if new.is_plain and not new.insets else _unusual(new, image.size)
+
+
+def _with_insets(view: FieldOfView, insets: Sequence[Box]) -> FieldOfView:
+    known = list(view.insets)
+    for inset in insets:
+        if all(inset.shared_area(other) < 0.9 * inset.area for other in known):
+            known = merged(known, inset)
+    return replace(view, insets=tuple(known))
+
+
+def _with_lens(view: FieldOfView, frames: Frames, stretches: Sequence[float]) -> FieldOfView | None:
+    hidden = _covered(view.insets, view.pane, frames)
+    if not (lens := find_ellipse(_typical(frames), hidden, (view.stretch, *stretches))):
+        return None
+    box, ellipse = placed(lens[0].clipped(), view.pane), placed(lens[0], view.pane)
+    return replace(view, box=box, ellipse=ellipse, stretch=lens[1])
+
+
+def _lens_changed(view: FieldOfView, frames: Frames, hidden: NDArray[np.bool_]) -> float | None:
+    """If zooming may have moved the circle, the share of what was outside it that is now lit."""
+    light, free = frames[0, :, 2::4, 2::4].max(0), ~hidden[2::4, 2::4]
+    if not view.ellipse:
+        return 0.0 if (light[[0, -1]][:, [0, -1]] <= 2 * BLACK).sum() >= 3 else None
+    distance = radii(view.ellipse, *grid(view.pane, light.shape[::-1]))
+    outside, rim = (
+        light[(distance > 1.02) & free],
+        light[(distance > 0.88) & (distance < 0.96) & free],
+    )
+    spilt = np.count_nonzero(outside > 2 * BLACK)
+    if spilt > 0.01 * light.size or np.count_nonzero(rim > BLACK) < 0.25 * rim.size:
+        return spilt / max(outside.size, 1)
+    return None
+
+
+def _has_outgrown(pane: Box, image: Image.Image) -> bool:
+    """Whether the picture runs on across a side of the pane, where a seam was."""
+    if pane == WHOLE_FRAME:
+        return False
+    for seams, box in zip(
+        seams_of(_shrunk([image], WHOLE_FRAME)),
+        (pane, Box(pane.top, pane.left, pane.bottom, pane.right)),
+        strict=True,
+    ):
+        left, top, right, bottom = map(round, in_pixels(box, seams.found.shape[::-1]))
+        for side in (left, right):
+            if 4 <= side <= seams.found.shape[1] - 4:
+                strip = seams.part(slice(top, bottom), slice(side - 2, side + 2))
+                if strip.found.sum(0).max() < 0.3 * (
+                    strip.visible.min(1).sum() - (bottom - top) / 4
+                ):
+                    return True
+    return False
 
 
 def _shrunk(images: Sequence[Image.Image], box: Box) -> Frames:
@@ -96,20 +172,33 @@ def _shading(frames: Frames) -> NDArray[np.bool_]:
     return np.asarray((red != np.roll(red, 3, 1)) & (red != np.roll(red, 3, 2)) & (red > 12))
 
 
-def _covered(boxes: Sequence[Box], frames: Frames) -> NDArray[np.bool_]:
-    x, y = grid(WHOLE_FRAME, (frames.shape[3], frames.shape[2]))
+def _covered(boxes: Sequence[Box], pane: Box, frames: Frames) -> NDArray[np.bool_]:
+    x, y = grid(pane, (frames.shape[3], frames.shape[2]))
     hidden = np.zeros(frames.shape[2:], bool)
     for box in boxes:
         hidden |= within(box, x, y)
     return hidden
 
 
-def _main_pane(frames: Frames, seams: Any) -> tuple[Box, bool]:
-    """Cut along seams, keeping the side with more tissue, and say if a stereo pair was halved."""
-    height, width = frames.shape[2:]
+def _next_pane(frames: Frames, seams: tuple[Seams, Seams], insets: list[Box]) -> tuple[Box, bool]:
+    """The part of these frames that holds the picture, and whether it is one eye of two."""
     red, green, blue = frames.swapaxes(0, 1)
     flesh = (red > BLACK) & (red - red // 8 > np.maximum(green, blue))
-    tissue = (_shading(frames) * (0.2 + flesh)).mean(0)
+    tissue = (_shading(frames) * (flesh + np.float32(0.2))).mean(0)
+    part, stereo = _cut(frames, seams, tissue)
+    if part != WHOLE_FRAME or not insets:
+        return part, stereo
+    for inset in insets:  # The endoscope's picture may itself be a window among others.
+        within_it = tissue[_covered([inset], WHOLE_FRAME, frames)].sum()
+        if inset.area > 0.15 and within_it > 0.7 * tissue.sum():
+            return inset, False
+    hidden = _covered(insets, WHOLE_FRAME, frames)  # An inset may lie across a panel's seam.
+    return _cut(frames, (seams[0].without(hidden), seams[1].without(hidden.T)), tissue)
+
+
+def _cut(frames: Frames, seams: tuple[Seams, Seams], tissue: NDArray[Any]) -> tuple[Box, bool]:
+    """Halve a stereo pair, and cut along dividers, each time keeping the side with more tissue."""
+    height, width = frames.shape[2:]
     spans, stereo = [slice(0, width), slice(0, height)], False
     while True:
         cuts = []
@@ -122,7 +211,7 @@ def _main_pane(frames: Frames, seams: Any) -> tuple[Box, bool]:
                 stereo, cuts = True, [(0.0, axis, slice(span.start, span.start + half))]
                 break
             mass = (tissue.T if axis else tissue)[other, span].sum(0).cumsum()
-            for at in dividers(seams[axis].part(other, span)):
+            for at in without_shafts(dividers(seams[axis].part(other, span)), turned):
                 before, after = mass[at], mass[-1] - mass[at]
                 cut = span.start + at
                 kept = slice(span.start, cut) if before >= after else slice(cut + 1, span.stop)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surgscribe.core.scene import WHOLE_FRAME, Box
+from surgscribe.video.endoscope.seams import BLACK
 from surgscribe.video.endoscope.view import grid, radii
 
 _TRIALS = np.random.default_rng(0).random((96, 3))
@@ -17,13 +18,20 @@ def find_ellipse(
     picture: NDArray[np.uint8], hidden: NDArray[np.bool_], stretches: Sequence[float]
 ) -> tuple[Box, float] | None:
     """Its bounds, and the one of `stretches` that makes it round. `picture` has colours first."""
+    contrast, is_black = _contrast(picture, hidden)
+    found = _fit(contrast, 9, hidden, stretches)
+    # Glare may light black corners a little.
+    return _fit(contrast, 26, hidden, stretches) if is_black and not found else found
+
+
+def _fit(
+    contrast: NDArray[np.int16], level: int, hidden: NDArray[np.bool_], stretches: Sequence[float]
+) -> tuple[Box, float] | None:
     from scipy import ndimage
 
     height, width = hidden.shape
-    contrast = _contrast(picture, hidden)
-    lit = contrast > 9
     # Lettering is thinner than this.
-    solid = ndimage.maximum_filter(ndimage.minimum_filter(lit, 5), 5)
+    solid = ndimage.maximum_filter(ndimage.minimum_filter(contrast > level, 5), 5)
     rim = solid & ~ndimage.minimum_filter(solid, 3) & ~hidden
     rim &= ndimage.maximum_filter(contrast, 5) >= 2 * ndimage.minimum_filter(contrast, 5) + 14
     y, x = np.nonzero(rim)
@@ -31,7 +39,9 @@ def find_ellipse(
         return None
     best, most = None, 0.0
     for stretch in stretches:
-        (across, down, radius), support = _circle(np.c_[(x + 0.5) * stretch, y + 0.5], height)
+        (across, down, radius), support = _circle(
+            np.c_[(x + 0.5) * stretch, y + 0.5], min(height, width * stretch)
+        )
         if support <= 1.25 * most:
             continue
         radius += 1.5
@@ -39,32 +49,30 @@ def find_ellipse(
         ellipse = Box(*(sides / ([width * stretch, height] * 2)).tolist())
         distance = (radii(ellipse, *grid(WHOLE_FRAME, (width, height))) - 1) * radius
         around = (distance > 1) & (distance < 6) & ~hidden
-        if support >= max(24, 0.2 * around.sum() / 5) and _is_unlit(solid, around, distance):
+        if support < max(24, around.sum() / 25) or not around.any():
+            continue
+        # The light must end at this outline, and what is beyond must be as even as a border is.
+        is_even = np.median(contrast[(distance > 1) & ~hidden]) < level / 3
+        if is_even and solid[around].mean() < 0.2 and solid[distance < 0].mean() > 0.15:
             best, most = (ellipse, stretch), support
         if most > 0.7 * len(x):
             break
     return best
 
 
-def _is_unlit(solid: NDArray[Any], around: NDArray[Any], distance: NDArray[Any]) -> bool:
-    """Whether the light ends at this outline, and most of it is within."""
-    return bool(
-        around.any() and solid[around].mean() < 0.2 and solid[distance < 0].sum() > solid.sum() / 2
-    )
-
-
-def _contrast(picture: NDArray[np.uint8], hidden: NDArray[np.bool_]) -> NDArray[np.int16]:
-    """How far each pixel is from the colour of the corners."""
+def _contrast(
+    picture: NDArray[np.uint8], hidden: NDArray[np.bool_]
+) -> tuple[NDArray[np.int16], bool]:
+    """How far each pixel is from the colour of the corners, and whether that is black."""
     ends = np.r_[1:5, -5:-1]
     corners = picture[:, ends][..., ends][:, ~hidden[ends][:, ends]]
     ground = np.quantile(corners, 0.4, axis=1) if corners.size else np.zeros(3)
     difference = picture - ground.astype(np.int16)[:, None, None]
-    if ground.max() > 40:
-        difference = np.abs(difference)
-    return np.asarray(difference.max(0).clip(min=0))
+    is_black = bool(ground.max() <= BLACK)
+    return (difference.clip(min=0) if is_black else np.abs(difference)).max(0), is_black
 
 
-def _circle(points: NDArray[Any], height: int) -> tuple[tuple[float, float, float], int]:
+def _circle(points: NDArray[Any], height: float) -> tuple[tuple[float, float, float], int]:
     """The centre and radius that most of the points agree on, and how many do."""
     terms, squares = np.c_[2 * points, np.ones(len(points))], (points**2).sum(1)
 
