@@ -1,14 +1,14 @@
 """How often screening withholds surgery, how often it shows anything else, and what it costs.
 
-SURGSCRIBE_TEST_DATA=... python -m benchmarks.screening [PORTRAIT...]
+SURGSCRIBE_TEST_DATA=... python -m benchmarks.screening
 """
 
 import os
-import sys
 import time
 from itertools import product
 from pathlib import Path
 
+import numpy as np
 from PIL import Image, ImageOps
 
 from surgscribe.core.timeline import Timeline
@@ -48,12 +48,13 @@ def clip(path):
     samples = [Sample(time, True) for time in footage.sample(1).times]
     described = Described(Timeline.model_construct(screened=True), footage, samples)
     every = range(len(footage.times.starts))
-    blank = {number for number, found in footage.read(every, is_blank) if found}
+    lit = footage.read(every, lambda image: np.asarray(image.reduce(16).convert("L")) > 28)
+    blank = {number for number, pixels in lit if pixels.mean() < 0.05}  # Some hold a label.
     start = time.process_time()
     lost = set(every) - blank - set(screen(described, view_of(described), every))
     cost = (time.process_time() - start) * 1000 / len(every)
     print(f"{path.name}: {len(lost)} of {len(every) - len(blank)} frames black, {cost:.0f} ms each")
-    return [image for _, image in footage.read(every[::25], small)]
+    return [image for _, image in footage.read(set(every[::25]) - blank, small)]
 
 
 def masked(images):
@@ -72,12 +73,5 @@ if __name__ == "__main__":
     poses = product(FACES, (0.2, 0.4, 0.7, 1.2), (0, 25, 90), FILMING)
     report("portraits", (filmed(portrait(*pose), **filming) for *pose, filming in poses))
     report("close-ups", (filmed(skin_coloured(n), **FILMING[n // 4 % 8]) for n in range(100)))
-    others = {"photographs": map(photograph, OTHERS), "yours": map(Image.open, sys.argv[1:])}
-    for name, images in others.items():
-        zoomed = product(images, (0, 0.25), FILMING)
-        pictures = [
-            filmed(ImageOps.fit(small(image), SIZE, bleed=bleed, centering=(0.5, 0.2)), **filming)
-            for image, bleed, filming in zoomed
-        ]
-        if pictures:
-            report(name, pictures)
+    zoomed = product(map(photograph, OTHERS), (0, 0.25), FILMING)
+    report("photographs", (filmed(ImageOps.fit(p, SIZE, bleed=b), **how) for p, b, how in zoomed))

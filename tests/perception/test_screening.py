@@ -69,6 +69,8 @@ def test_a_face_is_found_among_tissue_and_without_screening(name):
     assert not may_show(among)
     for tilt in (0, -25, 90):
         assert not may_show(portrait(name, 0.7, tilt).convert("L"), screened=False)
+    for fit in (ImageOps.pad, Image.Image.resize):
+        assert not may_show(fit(photograph(name), SIZE), screened=False)
     fluorescence = ImageOps.colorize(BUSY.convert("L"), "black", "lime")
     assert [may_show(fluorescence, screened) for screened in (True, False)] == [False, True]
 

@@ -5,7 +5,7 @@ These tests are fixed, so that nothing in a user's training set can make a face 
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
@@ -25,6 +25,7 @@ _CLEARLY = 0.25
 """A likeness to surgery this far from 0 is no close call."""
 _SEARCHES = ((0, 140), (25, 72), (-25, 72), (90, 60), (180, 60), (270, 60))
 """The tilts at which faces are looked for, each with the picture's mean side. A face takes 24."""
+_CLOSER_SEARCHES = ((0, 190), (25, 130), (-25, 130), (90, 110), (180, 110), (270, 110))
 
 
 class _Cues(NamedTuple):
@@ -66,9 +67,14 @@ def verdict_on(image: Image.Image, screened: bool = True) -> Verdict:
     likeness = _likeness(image)
     if screened and likeness < -_CLEARLY:
         return "foreign"
-    # Folds of tissue now and then resemble a face, so it takes more votes where all else is right.
-    enough = 8 if likeness > _CLEARLY else 4
-    faces = [place for place in _proposals(image.convert("L")) if _is_face(place, enough)]
+    # Folds of tissue now and then resemble a face, so the search is milder where all else is right.
+    enough = 8 if likeness > _CLEARLY else 5
+    grey = image.convert("L")
+    places = list(_proposals(grey, _SEARCHES))
+    if likeness <= _CLEARLY:
+        places += _proposals(grey, _CLOSER_SEARCHES)
+        places += _proposals(grey.resize((160, 160)), _SEARCHES[:1])  # As if stretched to fit.
+    faces = [place for place in places if _is_face(place, enough)]
     if any(_is_face(place, enough + 5) for place in faces):
         return "foreign"
     return "doubtful" if faces or (screened and likeness <= 0) else "shown"
@@ -120,9 +126,9 @@ def _is_face(place: Image.Image, votes: int) -> bool:
     return all(_detect(side, 1.1, 1, votes) for side in (place, ImageOps.mirror(place)))
 
 
-def _proposals(grey: Image.Image) -> Iterator[Image.Image]:
+def _proposals(grey: Image.Image, searches: Iterable[tuple[int, int]]) -> Iterator[Image.Image]:
     """The upright places where a quick search finds anything like a face."""
-    for tilt, side in _SEARCHES:
+    for tilt, side in searches:
         framed = ImageOps.expand(_scaled(grey, side), 6)  # A close-up overflows the picture.
         turned = framed.rotate(tilt, Image.Resampling.BILINEAR, expand=tilt % 90 == 0)
         for box in _detect(turned, 1.2, 1.5, 1):
