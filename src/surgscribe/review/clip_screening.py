@@ -65,6 +65,8 @@ def screen(
 
     withheld = np.array([look.verdict != "shown" for look in looks])
     withheld |= _cut_in(thumbnails, sampled)
+    clear = ~_near(times, times[foreign], _MARGIN)
+    foreign |= ~_near(times, times[clear], _MARGIN)  # A verdict that flickers makes one run.
     foreign[list(_fading(thumbnails, times, foreign))] = True
     withheld |= _near(times, times[foreign], _MARGIN)
     shown = np.flatnonzero(~withheld & np.isin(frames, list(wanted))).tolist()
@@ -113,7 +115,8 @@ def _fading(
         run = np.array(list(group))
         for edge, step in ((int(run[0]), -1), (int(run[-1]), 1)):
             # At its edge a fade is still half surgery, so it is compared from further in.
-            core = run[np.abs(times[run] - times[edge]) <= _LONGEST_FADE / 2][::-step][-1]
+            depth = min(_LONGEST_FADE, times[run[-1]] - times[run[0]]) / 2
+            core = run[np.abs(times[run] - (times[edge] - step * depth)).argmin()]
             ghost, at = detail(core), edge + step
             while (
                 0 <= at < len(times)
