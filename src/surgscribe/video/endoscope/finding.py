@@ -15,6 +15,7 @@ from surgscribe.video.endoscope.seams import (
     Frames,
     Seams,
     dividers,
+    exactly,
     find_insets,
     merged,
     seams_of,
@@ -59,7 +60,7 @@ def find_field_of_view(images: Sequence[Image.Image]) -> FieldOfView:
             break
         pane, stereo = placed(part, pane), stereo or paired
         frames = _shrunk(images, pane)
-    if _shading(frames).mean() < 0.15:
+    if _shading(frames).mean() < 0.15 or pane.area < 0.08:
         return FieldOfView()
     shape = size[0] * pane.width / (size[1] * pane.height)
     stretch = 1.0 if not stereo else 2.0 if shape < 0.95 else 0.5 if shape > 2.3 else 1.0
@@ -80,14 +81,14 @@ def refined(view: FieldOfView, image: Image.Image) -> FieldOfView:
     frames = _shrunk([image], view.pane)
     if _shading(frames).mean() < _FILMED:
         return view
-    upright, level = seams_of(frames)
+    hidden, (upright, level) = _covered(view.insets, view.pane, frames), seams_of(frames)
+    upright, level = upright.without(hidden), level.without(hidden.T)
     new = _with_insets(view, [placed(inset, view.pane) for inset in find_insets(upright, level)])
-    hidden = _covered(new.insets, view.pane, frames)
     if dividers(upright) or dividers(level) or _has_outgrown(view.pane, image):
         anew = find_field_of_view([image])
         if anew.box.iou(view.box) < 0.97:
             new = _with_insets(anew, new.insets)
-    elif (lit := _lens_changed(new, frames, hidden)) is not None:
+    elif (lit := _lens_changed(new, frames)) is not None:
         unbounded = replace(new, box=new.pane, ellipse=None) if lit > 0.6 else new
         moved = _with_lens(new, frames, ()) or unbounded
         if (moved.ellipse or view.pane).iou(view.ellipse or view.pane) < 0.95:
@@ -113,9 +114,10 @@ def _with_lens(view: FieldOfView, frames: Frames, stretches: Sequence[float]) ->
     return replace(view, box=box, ellipse=ellipse, stretch=lens[1])
 
 
-def _lens_changed(view: FieldOfView, frames: Frames, hidden: NDArray[np.bool_]) -> float | None:
+def _lens_changed(view: FieldOfView, frames: Frames) -> float | None:
     """If zooming may have moved the circle, the share of what was outside it that is now lit."""
-    light, free = frames[0, :, 2::4, 2::4].max(0), ~hidden[2::4, 2::4]
+    coarse = frames[..., 2::4, 2::4]
+    light, free = coarse[0].max(0), ~_covered(view.insets, view.pane, coarse)
     if not view.ellipse:
         return 0.0 if (light[[0, -1]][:, [0, -1]] <= 2 * BLACK).sum() >= 3 else None
     distance = radii(view.ellipse, *grid(view.pane, light.shape[::-1]))
@@ -199,28 +201,26 @@ def _next_pane(frames: Frames, seams: tuple[Seams, Seams], insets: list[Box]) ->
 def _cut(frames: Frames, seams: tuple[Seams, Seams], tissue: NDArray[Any]) -> tuple[Box, bool]:
     """Halve a stereo pair, and cut along dividers, each time keeping the side with more tissue."""
     height, width = frames.shape[2:]
-    spans, stereo = [slice(0, width), slice(0, height)], False
+    sides, stereo = np.array([[0, width], [0, height]], float), False
     while True:
         cuts = []
         for axis in (0, 1):
-            span, other = spans[axis], spans[1 - axis]
+            span, other = (slice(*sides[a].round().astype(int)) for a in (axis, 1 - axis))
             turned = (frames.swapaxes(2, 3) if axis else frames)[..., other, span]
             half = turned.shape[3] // 2
             eyes = turned[..., :half], turned[..., -half:]
             if not stereo and is_stereo(*(eye.swapaxes(2, 3) if axis else eye for eye in eyes)):
-                stereo, cuts = True, [(0.0, axis, slice(span.start, span.start + half))]
+                stereo, cuts = True, [(0.0, axis, 1, sides[axis].mean())]
                 break
             mass = (tissue.T if axis else tissue)[other, span].sum(0).cumsum()
             for at in without_shafts(dividers(seams[axis].part(other, span)), turned):
                 before, after = mass[at], mass[-1] - mass[at]
-                cut = span.start + at
-                kept = slice(span.start, cut) if before >= after else slice(cut + 1, span.stop)
-                if kept.stop - kept.start >= 32:
-                    cuts.append((min(before, after), axis, kept))
+                end, place = int(before >= after), span.start + exactly(at, turned)
+                if abs(place - sides[axis, 1 - end]) >= 32:
+                    cuts.append((min(before, after), axis, end, place + (-0.2 if end else 0.2)))
         if not cuts:
-            x, y = spans
-            return Box(x.start / width, y.start / height, x.stop / width, y.stop / height), stereo
-        _, axis, spans[axis] = min(cuts, key=lambda cut: cut[0])
+            return Box(*(sides.T / [width, height]).ravel().tolist()), stereo
+        _, axis, end, sides[axis, end] = min(cuts)
 
 
 def _is_plain(view: FieldOfView, whole: Frames) -> bool:

@@ -77,6 +77,12 @@ def dividers(seams: Seams) -> list[int]:
     return [column for column in _peaks(share, 0.66) if 1 < column < len(share) - 2]
 
 
+def exactly(column: int, frames: Frames) -> float:
+    """Where this divider is, to a fraction of a pixel."""
+    steps = np.abs(np.diff(frames[..., column - 2 : column + 3].astype(int))).sum((0, 1, 2))
+    return column + float(np.average([-1, 0, 1, 2], weights=steps - steps.min() + 1e-9))
+
+
 def without_shafts(columns: list[int], frames: Frames) -> list[int]:
     """Two dividers with the same scene on either side are an instrument that crosses it."""
     shafts: set[int] = set()
@@ -119,8 +125,8 @@ def find_insets(upright: Seams, level: Seams) -> list[Box]:
     found: list[Box] = []
     for i in np.argsort(-scores)[: np.count_nonzero(scores >= 18)]:
         x, y = slice(columns[a[i]], columns[b[i]]), slice(rows[c[i]], rows[d[i]])
-        sides = (_MARGINS + [x.start, y.start, x.stop, y.stop]) / [width, height, width, height]
-        box = Box(*sides.tolist()).clipped()
+        sides = np.array([x.start, y.start, x.stop, y.stop]) + _MARGINS
+        box = Box(*(sides / [width, height, width, height]).tolist()).clipped()
         known = sum(box.shared_area(other) for other in found) / box.area
         # A doubtful rectangle on a better one is that inset and a shaft that happens to pass it.
         if known > 0.99 or (weakest[i] < 0.8 and 0 < known < 0.75):
