@@ -68,10 +68,11 @@ def verdict_on(image: Image.Image, screened: bool = True) -> Verdict:
     if screened and likeness < -_CLEARLY:
         return "foreign"
     # Folds of tissue now and then resemble a face, so the search is milder where all else is right.
-    enough = 8 if likeness > _CLEARLY else 5
+    enough = 8 if likeness > _CLEARLY else 4
     grey = image.convert("L")
     places = list(_proposals(grey, _SEARCHES))
-    if likeness <= _CLEARLY:
+    if likeness <= _CLEARLY and not screened:  # Nothing else stands between a face and a clip.
+        enough += 1  # More places give more false alarms.
         places += _proposals(grey, _CLOSER_SEARCHES)
         places += _proposals(grey.resize((160, 160)), _SEARCHES[:1])  # As if stretched to fit.
     faces = [place for place in places if _is_face(place, enough)]
