@@ -7,7 +7,7 @@ from typing import NamedTuple
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.reading import read_json
 from surgscribe.core.scene import Box
-from surgscribe.datasets.files import descend
+from surgscribe.datasets.files import descend, expecting
 
 _SPLIT_NUMBERS = {
     "train": "1 2 4 5 13 15 18 22 23 25 26 27 31 35 36 40 43 47 48 49 52 56 57 60 62 65 66 68 70 "
@@ -27,6 +27,7 @@ SPLITS = {
     for split, numbers in _SPLIT_NUMBERS.items()
 }
 NULL_VERB, NULL_TARGET = "null_verb", "null_target"
+_REMEDY = "It needs 'categories', and 'annotations' with 15 numbers an instance. Download it again."
 _KINDS = ("triplet", "instrument", "verb", "target", "phase")
 
 
@@ -56,7 +57,7 @@ def label_files(root: Path) -> list[Path]:
 
 def read_video_labels(path: Path) -> VideoLabels:
     content = read_json(path)
-    try:
+    with expecting(path, "a CholecT50 label file", _REMEDY):
         names = {
             kind: {int(key): str(name) for key, name in content["categories"][kind].items()}
             for kind in _KINDS
@@ -65,11 +66,6 @@ def read_video_labels(path: Path) -> VideoLabels:
             int(frame): [_instance(vector) for vector in vectors]
             for frame, vectors in content["annotations"].items()
         }
-    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
-        raise SurgscribeError(
-            f"{path} is not a CholecT50 label file ({type(error).__name__}: {error}). It needs "
-            "'categories', and 'annotations' with 15 numbers an instance. Download it again."
-        ) from error
     for frame, instances in frames.items():
         for instance in instances:
             for kind, class_id in zip(_KINDS, instance, strict=False):

@@ -10,7 +10,7 @@ from surgscribe.core.scene import Instrument
 from surgscribe.core.workers import load_once
 from surgscribe.datasets.detections import coco
 from surgscribe.datasets.detections.matching import entries_at
-from surgscribe.datasets.detections.output import Entry, Output, Outputs
+from surgscribe.datasets.detections.output import Detected, Output, Outputs
 from surgscribe.datasets.files import files_below
 from surgscribe.datasets.yolo import YoloFolder, is_label_file
 from surgscribe.video.sources import Recording
@@ -61,5 +61,5 @@ def _yolo_outputs(path: Path, files: list[Path], classes: Sequence[str]) -> Iter
         folders[file.parent].append(file)
     for place, listed in folders.items():
         folder = YoloFolder(listed, path if path.is_dir() else path.parent, classes)
-        found = [Entry((), file.stem, partial(read, folder, file)) for file in folder.files]
+        found = [Detected((), file.stem, partial(read, folder, file)) for file in folder.files]
         yield Output(place, found, counts_from_one=True)

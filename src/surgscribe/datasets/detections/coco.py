@@ -9,10 +9,17 @@ from typing import Any
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.reading import read_bytes, read_json
 from surgscribe.core.scene import Instrument
-from surgscribe.datasets.detections.output import Entry, FindSize, Output
+from surgscribe.datasets.detections.output import Detected, FindSize, Output
 from surgscribe.datasets.files import entries, expecting
 from surgscribe.datasets.image_names import as_path, original_stems
-from surgscribe.datasets.scenes.exports.coco import Record, box_of, by_id, category_names, places
+from surgscribe.datasets.scenes.exports.coco import (
+    Record,
+    box_of,
+    by_id,
+    category_names,
+    places,
+    size_of,
+)
 from surgscribe.datasets.shapes import in_picture
 from surgscribe.datasets.yolo import names_near
 
@@ -131,7 +138,7 @@ def _output(
     for image, path, stem, frame in zip(images, paths, stems, frames, strict=True):
         read = partial(_read, file, grouped[image["id"]], image, names)
         is_id = path.suffix == ".id" and frame.isdecimal() and len(frame) < 16
-        found.append(Entry(path.parent.parts, stem, read, is_id, frame))
+        found.append(Detected(path.parent.parts, stem, read, is_id, frame))
     return Output(file, found, lists_empty=listed is not None)
 
 
@@ -141,11 +148,7 @@ def _read(
     with expecting(file, _KIND, _REMEDY):
         found = []
         for record in records:
-            size = (
-                (float(image["width"]), float(image["height"]))
-                if image.get("width")
-                else find_size()
-            )
+            size = size_of(image) if image.get("width") else find_size()
             if (box := box_of(record, size)) is None:
                 raise KeyError("bbox")
             if 0 < max(box.right * size[0], box.bottom * size[1]) <= 1:

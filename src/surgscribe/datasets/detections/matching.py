@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.names import plain
-from surgscribe.datasets.detections.output import Entry, FindSize, Output, Outputs
+from surgscribe.datasets.detections.output import Detected, FindSize, Output, Outputs
 from surgscribe.datasets.image_names import (
     MISCOUNT,
     PLAIN_FOLDERS,
@@ -20,9 +20,8 @@ from surgscribe.datasets.image_names import (
     place_images,
     usual_step,
 )
-from surgscribe.video.containers import open_stream
-from surgscribe.video.decoding import Video
-from surgscribe.video.images import open_image
+from surgscribe.datasets.sizes import upright_size
+from surgscribe.video.footage import open_footage
 from surgscribe.video.sources import ImageSequence, Recording, VideoFile
 from surgscribe.video.windows import FrameTimes, nearest_of
 
@@ -37,9 +36,9 @@ _DETECTORS_WORDS = PLAIN_FOLDERS | {
 }
 """What detectors call their own files and folders. Any other word may name a recording."""
 
-Found = list[tuple[Entry | None, FindSize]]
-Numbered = list[tuple[int, Entry]]
-Place = Callable[[Entry], tuple[int, bool] | None]
+Found = list[tuple[Detected | None, FindSize]]
+Numbered = list[tuple[int, Detected]]
+Place = Callable[[Detected], tuple[int, bool] | None]
 Choose = Callable[[set[str], Place, str], tuple[Output, Numbered]]
 
 
@@ -62,7 +61,7 @@ def _of_images(choose: Choose, images: ImageSequence, times: Sequence[float]) ->
     numbers = {number: at for at, (_, number) in enumerate(places)}
     with_video = {stem for stem, at in stems.items() if plain(places[at].video) in names}
 
-    def place(entry: Entry) -> tuple[int, bool] | None:
+    def place(entry: Detected) -> tuple[int, bool] | None:
         if entry.is_id:
             return numbers.get(int(entry.stem), -1), False
         stem = plain(entry.stem)
@@ -81,7 +80,7 @@ def _of_images(choose: Choose, images: ImageSequence, times: Sequence[float]) ->
     if output.lists_empty:
         _warn_of_unseen(output, images.name, [at in by_place for at in shown.tolist()])
     return [
-        (by_place.get(at), cache(partial(_image_size, images.paths[at]))) for at in shown.tolist()
+        (by_place.get(at), cache(partial(upright_size, images.paths[at]))) for at in shown.tolist()
     ]
 
 
@@ -90,15 +89,15 @@ def _of_video(choose: Choose, file: VideoFile, times: Sequence[float]) -> Found:
     named = "|".join(map(re.escape, names))
     pattern = re.compile(rf"(?:({named})(?: mp4)? )?(?:(?:frame|image|img) ?)?([0-9]{{1,15}})")
 
-    def place(entry: Entry) -> tuple[int, bool] | None:
+    def place(entry: Detected) -> tuple[int, bool] | None:
         match = pattern.fullmatch(plain(entry.frame or entry.stem))
         return (int(match[2]), bool(match[1])) if match else None
 
     output, numbered = choose(names, place, f"{file.path.stem}_1")
-    video = Video(file.path)
-    starts = video.frame_times.starts
+    shown = open_footage(file).times
+    starts = shown.starts
     frames = _frame_numbers(output, numbered, file, len(starts))
-    asked = video.frame_times.shown_at(np.asarray(times, float))
+    asked = shown.shown_at(np.asarray(times, float))
     nearest = nearest_of(frames, asked)
     seen = starts[np.minimum(frames[nearest], len(starts) - 1)]
     close = np.abs(seen - starts[asked]) <= _REACH
@@ -107,7 +106,7 @@ def _of_video(choose: Choose, file: VideoFile, times: Sequence[float]) -> Found:
     else:
         # A frame without an entry had no detections, unless the detector skipped frames.
         close &= 2 * np.abs(frames[nearest] - asked) <= np.gcd.reduce(np.diff(frames))
-    size = cache(partial(_frame_size, video))
+    size = cache(partial(upright_size, file.path))
     return [
         (numbered[at][1] if near else None, size) for at, near in zip(nearest, close, strict=True)
     ]
@@ -232,15 +231,3 @@ def _warn_of_unseen(output: Output, name: str, seen: list[bool]) -> None:
             "%s lists no picture for %d of the %d moments of %s, so they get no detections.",
             *(output.source, seen.count(False), len(seen), name),
         )
-
-
-def _image_size(path: Path) -> tuple[int, int]:
-    return open_image(path).size
-
-
-def _frame_size(video: Video) -> tuple[int, int]:
-    """As OpenCV hands frames to a detector: upright, but with the pixels as stored."""
-    with open_stream(video.path) as (_, stream):
-        width, height = stream.width, stream.height
-    upright = all(image.height == height for _, image in video.read([0]))
-    return (width, height) if upright else (height, width)

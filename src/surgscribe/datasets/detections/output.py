@@ -13,7 +13,7 @@ FindSize = Callable[[], tuple[float, float]]
 """A frame's size in pixels, which takes decoding and is seldom needed."""
 
 
-class Entry(NamedTuple):
+class Detected(NamedTuple):
     """One picture's detections, not yet read."""
 
     folders: tuple[str, ...]
@@ -29,7 +29,7 @@ class Output(NamedTuple):
     """One run of a detector: a file of results, or a folder of text files."""
 
     source: Path
-    entries: list[Entry]
+    entries: list[Detected]
     lists_empty: bool = False
     """Whether a picture without detections has an entry too."""
     counts_from_one: bool = False
@@ -41,9 +41,9 @@ class Outputs:
 
     def __init__(self, runs: list[Output]) -> None:
         self.runs = runs
-        self._groups: list[tuple[str, int, list[Entry]]] = []
+        self._groups: list[tuple[str, int, list[Detected]]] = []
         for index, run in enumerate(runs):
-            groups: dict[tuple[str, ...], list[Entry]] = defaultdict(list)
+            groups: dict[tuple[str, ...], list[Detected]] = defaultdict(list)
             for entry in run.entries:
                 unnumbered = (text.rstrip(digits) for text in (entry.stem, entry.frame))
                 groups[*entry.folders, *unnumbered].append(entry)
@@ -53,7 +53,7 @@ class Outputs:
 
     def mentioning(self, names: Collection[str]) -> list[Output]:
         """The runs, with only the entries that have one of the plain `names` in their path."""
-        found: dict[int, list[Entry]] = defaultdict(list)
+        found: dict[int, list[Detected]] = defaultdict(list)
         for place, index, group in self._groups:
             if any(map(place.__contains__, names)):
                 found[index] += group

@@ -16,8 +16,8 @@ from surgscribe.datasets.files import files_below
 from surgscribe.datasets.image_names import MISCOUNT, PLAIN_FOLDERS, as_path, clock_rate, usual_step
 from surgscribe.datasets.scenes.exports.clips import Clip
 from surgscribe.datasets.scenes.exports.files import Export
-from surgscribe.datasets.scenes.exports.sizes import Stored, stored_picture, turn_for
 from surgscribe.datasets.shapes import Size
+from surgscribe.datasets.sizes import Stored, stored_picture, turn_for
 from surgscribe.video.footage import open_footage
 from surgscribe.video.images import IMAGE_SUFFIXES
 from surgscribe.video.sources import VIDEO_SUFFIXES, VideoFile, group_videos, recorded_rate

@@ -11,7 +11,7 @@ from PIL import Image
 
 from surgscribe.core.names import plain
 from surgscribe.core.scene import Box, Scene
-from surgscribe.datasets.scenes.exports.sizes import stored_picture
+from surgscribe.datasets.sizes import stored_picture
 from surgscribe.video.scene_pictures import read_pictures
 
 IMAGES = "images"

@@ -10,7 +10,7 @@ from PIL import ExifTags, Image
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.scene import Box
 from surgscribe.datasets.shapes import Size
-from surgscribe.video.images import IMAGE_SUFFIXES
+from surgscribe.video.images import IMAGE_SUFFIXES, open_image
 
 _LEEWAY = 1.03
 """Scalers round a picture's sides, as from 1080 to 1088 or from 854 to 848."""
@@ -68,6 +68,12 @@ def stored_picture(path: Path) -> Stored | None:
         return stored_image(path)
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
         return None
+
+
+def upright_size(path: Path) -> tuple[int, int]:
+    """As OpenCV hands a picture to a detector: upright, but with its pixels as stored."""
+    stored = stored_picture(path)
+    return stored.upright if stored else open_image(path).size
 
 
 def turn_for(stated: Size, path: Path, stored: Stored, source: object) -> Callable[[Box], Box]:
