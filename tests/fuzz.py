@@ -24,7 +24,7 @@ import numpy as np
 from surgscribe.captioning.graphs.released import read_features
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.parser import TripletParser
-from surgscribe.core.scene import Instrument, Scene
+from surgscribe.core.scene import Box, Instrument, Scene
 from surgscribe.core.spreadsheet import read_sheet
 from surgscribe.core.timeline import Timeline
 from surgscribe.core.vocabulary import built_in_file, load_vocabulary
@@ -35,6 +35,7 @@ from surgscribe.datasets.labels.loose_files import read_loose_truth
 from surgscribe.encoders.precomputed import PrecomputedEncoder
 from surgscribe.recognition.phase_prompts import phase_prompts
 from surgscribe.recognition.prompt_files import read_prompts
+from surgscribe.review.export import export
 from surgscribe.review.library import Library
 from surgscribe.scoring.tokenizer import tokenize
 from surgscribe.studies.inspection import inspect
@@ -192,6 +193,29 @@ def coco_scenes(root):
     return [exports.write_json(root / "a.json", document)], lambda: str(inspect(root))
 
 
+def loose_boxes(root):
+    miniatures.write_images(root / "images", "a_{}.png", seconds=range(2))
+    box = "<bndbox><xmin>1</xmin><ymin>2</ymin><xmax>5</xmax><ymax>6</ymax></bndbox>"
+    files = [
+        write(root / "labels/a_0.txt", "0 0.5 0.5 0.2 0.2\n0 0.7 0.7 0.2 0.2 0.7 0.7 2\n"),
+        write(root / "data.yaml", "names: [hook]\nkpt_shape: [1, 3]\n"),
+        write(root / "val.txt", "images/a_0.png\n"),
+        write(
+            root / "Annotations/b_1.xml",
+            "<annotation><filename>b_1.jpg</filename><size><width>9</width><height>9</height>"
+            f"</size><object><name>hook</name>{box}</object></annotation>",
+        ),
+    ]
+    return files, lambda: str(inspect(root))
+
+
+def exported(format, root):
+    tools = Instrument("hook", Box(0, 0, 1, 1), True, "cut", track=1), Instrument("saw")
+    export([Scene(f"a/{n}", "a", n, tools, phase="b") for n in range(2)], root / "a", format)
+    files = [*root.rglob("*.xml"), *root.rglob("instances*.json"), *root.rglob("*.jsonl")]
+    return files, lambda: str(inspect(root / "a"))
+
+
 def captions(name, text, root):
     return [write(root / name, text)], lambda: read_captions(root / name, "references")
 
@@ -291,6 +315,7 @@ TARGETS = {
     "prompts-table": partial(prompts, "b.csv", "class,prompt\ny,a view\nx,another view\n"),
     "phases-json": partial(named_prompts, "a.json", '{"x": ["a", "b"], "y": "c"}'),
     "phases-lines": partial(named_prompts, "a.txt", "1. x: a view\n2. y: another view\n"),
+    **{f"exported-{name}": partial(exported, name) for name in ("cvat", "coco", "scenes")},
     "coco-results": partial(coco_results, True),
     "coco-bare-results": partial(coco_results, False),
     **{
@@ -298,7 +323,7 @@ TARGETS = {
         for target in (
             *(spreadsheet, bypass_intervals, loose_labels, scene_lines, endovis, cholect50_scenes),
             *(cvat_video, cvat_project, cvat_images, cvat_zip, coco_scenes, yolo, vocabulary),
-            *(study_plan, released_features, embeddings, query, timeline),
+            *(study_plan, released_features, embeddings, query, timeline, loose_boxes),
         )
     },
 }

@@ -53,6 +53,22 @@ def test_ultralytics_counts_a_videos_frames_from_one_and_skips_the_empty(tmp_pat
     assert found == [[HOOK], [HOOK], [], [], [HOOK], []]
 
 
+def test_each_part_of_an_operation_has_its_own_frame_numbers(tmp_path):
+    first, second = (write_video(tmp_path / f"opA_00{part}.mp4", 50) for part in (1, 2))
+    write(tmp_path, {f"labels/opA_00{name}.txt": LINE for name in ("1_1", "1_50", "2_26", "2_27")})
+    write(tmp_path, {"labels/opA_001_2.txt": "", "labels/opA_002_50.txt": ""})
+    found = read_detections(tmp_path, VideoFile(first, "opA", (second,)), range(4), CLASSES)
+    assert found == [[HOOK], [], [], [HOOK]]
+
+
+def test_a_case_never_gets_the_detections_of_another_with_its_file_name(tmp_path, video):
+    write(tmp_path, {"case1/op é_1_100.txt": LINE})
+    with pytest.raises(SurgscribeError, match="no detections for case2"):
+        read_detections(tmp_path, VideoFile(video.path, "case2"), [3.96], CLASSES)
+    write(tmp_path, {"case2/op é_1_100.txt": ""})
+    assert read_detections(tmp_path, VideoFile(video.path, "case1"), [3.96], CLASSES) == [[HOOK]]
+
+
 def test_a_frame_that_was_skipped_takes_the_nearest_that_was_not(tmp_path, video):
     write(tmp_path, {f"op é_1_{n:04d}.txt": LINE for n in (0, 10, 20, 70)})
     assert read_detections(tmp_path, video, [0.08, 1.6, 2.72], CLASSES) == [[HOOK], [], [HOOK]]

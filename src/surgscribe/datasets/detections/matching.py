@@ -23,7 +23,7 @@ from surgscribe.datasets.image_names import (
 from surgscribe.datasets.sizes import upright_size
 from surgscribe.video.footage import open_footage
 from surgscribe.video.sources import ImageSequence, Recording, VideoFile
-from surgscribe.video.windows import FrameTimes, nearest_of
+from surgscribe.video.windows import ROUNDING, FrameTimes, nearest_of
 
 logger = logging.getLogger(__name__)
 
@@ -46,9 +46,21 @@ def entries_at(
     path: Path, outputs: Outputs, recording: Recording, times: Sequence[float], is_alone: bool
 ) -> Found:
     choose = partial(_choose, path, outputs, is_alone)
-    if isinstance(recording, VideoFile):
+    if isinstance(recording, ImageSequence):
+        return _of_images(choose, recording, times)
+    if not recording.more or not outputs.mentioning({plain(p.stem) for p in recording.paths}):
         return _of_video(choose, recording, times)
-    return _of_images(choose, recording, times)
+    # The detector ran on each file of the operation, and counted each one's frames anew.
+    starts = open_footage(recording).part_starts
+    found: dict[int, tuple[Detected | None, FindSize]] = {}
+    parts = np.searchsorted(starts, np.asarray(times) + ROUNDING, "right") - 1
+    choose = partial(_choose, path, outputs, False)
+    for part in np.unique(parts).tolist():
+        places = np.flatnonzero(parts == part).tolist()
+        own = [max(times[at] - starts[part], 0.0) for at in places]
+        file = VideoFile(recording.paths[part], recording.name)
+        found |= dict(zip(places, _of_video(choose, file, own), strict=True))
+    return [found[at] for at in range(len(times))]
 
 
 def _of_images(choose: Choose, images: ImageSequence, times: Sequence[float]) -> Found:
@@ -193,7 +205,11 @@ def _runs(
                 _shape(word) in shapes for folder in folders for word in (folder, *folder.split())
             ) or any(plain(folder) not in PLAIN_FOLDERS for folder in entry.folders[-1:])
             is_another |= not all(map(_names_no_recording, above[1:]))
-            if is_named or not is_another:
+            # Nor is `case2/video_001_16` of case1's `video_001.mp4`.
+            is_namesake = not any(_has_name(folder, names) for folder in folders) and any(
+                _shape(folder) in shapes for folder in folders
+            )
+            if (is_named and not is_namesake) or not is_another:
                 runs.setdefault((is_named, index, entry.folders), []).append((placed[0], entry))
     return runs
 
