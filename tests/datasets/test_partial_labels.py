@@ -138,6 +138,22 @@ def test_where_most_images_have_no_yolo_file_they_are_not_taken_for_empty(tmp_pa
     assert not holds_scenes(write(tmp_path, {"labels/a_0.txt": f"{ROW.strip()} 0.9"}))
 
 
+def test_a_detectors_output_beside_an_export_is_no_label(tmp_path):
+    write_json(tmp_path / "instances.json", coco({"a_1.png": [("hook", LEFT, {})]}))
+    touch_images(tmp_path / "predict2", ["b_1.png"])
+    assert read_scenes(write(tmp_path, {"predict2/labels/b_1.txt": ROW})).sequences == ("a",)
+
+
+def test_each_case_may_have_its_own_folder_of_frames(tmp_path):
+    for case in ("op1", "op2"):
+        touch_images(tmp_path / case / "frames", ["1.png"])
+        write(tmp_path, {f"{case}/labels/1.txt": ROW, "data.yaml": NAMES})
+    assert [(s.sequence, s.image.parts[-3]) for s in read_scenes(tmp_path).scenes] == [
+        ("op1", "op1"),
+        ("op2", "op2"),
+    ]
+
+
 def test_a_set_in_two_formats_is_read_once(tmp_path):
     touch_images(tmp_path / "images", ["a_1.png"])
     write(tmp_path, {"labels/a_1.txt": ROW, "data.yaml": NAMES})

@@ -10,10 +10,11 @@ from PIL import Image
 from surgscribe import SurgscribeError, describe, export, read_scenes, train
 from surgscribe.core.scene import Box, Instrument, Labelled, Scene
 from surgscribe.review.frames import read_frames
+from surgscribe.video.extraction import extract_frames
 from surgscribe.video.scene_pictures import read_pictures
 from tests.datasets.cvat_server import corrected_in_cvat
 from tests.datasets.test_exports import touch_images
-from tests.films import frames_of
+from tests.films import frames_of, write_operation
 from tests.photographs import portrait
 from tests.released.make import HERE, SECOND
 from tests.scenes import read_lines, write_lines, xml_set
@@ -143,6 +144,19 @@ def test_a_library_becomes_labels_with_no_path_and_no_link(library, tmp_path, cl
         assert not file.is_symlink()
         assert file.is_dir() or b"Surname" not in file.read_bytes()
     assert "already exists" in cli("export", library, "--out", out).err
+
+
+def test_parts_and_folders_of_images_give_their_own_pictures(film, tmp_path):
+    for part in (1, 2):
+        write_operation(tmp_path / f"in/opA_00{part}.mp4", seconds=8, seed=part)
+    extract_frames(tmp_path / "in/opA_002.mp4", tmp_path / "in/stills", 1)
+    describe(film.model, [tmp_path / "in"], out=tmp_path / "library")
+    export(tmp_path / "library", tmp_path / "out")
+    data = read_scenes(tmp_path / "out")
+    stills = {scene.time: scene for scene in data.select("stills")}
+    pairs = [(s, stills[s.time - 8]) for s in data.select("opA") if s.time - 8 in stills]
+    assert len(pairs) > 2
+    assert np.abs(np.subtract(*map(pixels, zip(*pairs, strict=True)))).mean() < 3
 
 
 def test_tracks_survive_cvat_and_the_result_trains(library, tmp_path):

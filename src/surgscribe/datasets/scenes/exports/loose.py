@@ -20,7 +20,7 @@ from surgscribe.datasets.shapes import Size, bounding_box
 from surgscribe.video.images import IMAGE_SUFFIXES, open_image
 
 _KIND_OF_FILE = re.compile(
-    r"(jpeg)?images?|imgs?|labels?|annotations?|xmls?|voc(devkit|\d{4})?", re.IGNORECASE
+    r"(jpeg)?images?|imgs?|frames|labels?|annotations?|xmls?|voc(devkit|\d{4})?", re.IGNORECASE
 )
 """Folders that part the images from their labels."""
 _SPLIT_FOLDER = re.compile(rf"(?:obj_)?({'|'.join(SPLIT_NAMES)})(?:\d{{4}}|_data)?", re.IGNORECASE)
@@ -49,7 +49,9 @@ class LooseFiles:
                 yield partial(read, found)
 
     def _is_yolo(self, files: list[Path]) -> bool:
-        """Not so a detector's output, which has a confidence after each box."""
+        """Not so a detector's output, which lies in its own folders or has confidences."""
+        if any(re.fullmatch(r"runs|predict\d*", name) for name in self._place(files[0])):
+            return False
         paired = [file for file in files if self._image(file)]
         with suppress(SurgscribeError):
             for _, cells in (row for file in paired for row in yolo.rows(file)):
