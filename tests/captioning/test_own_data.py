@@ -53,11 +53,14 @@ def test_a_test_file_that_lacks_an_instrument_still_shows_its_hallucination(tmp_
         assert scores["instrument_hallucination"] == hallucination
 
 
-def test_no_reference_is_invented_for_an_unlabelled_action_or_a_dash(tmp_path):
+def test_no_reference_is_invented_for_an_unlabelled_action_and_a_dash_is_none(tmp_path):
     file = scenes(tmp_path / "a.jsonl", ("a", [KNIFE]), ("b", [{"name": "tacker", "active": True}]))
     assert [bool(scene.caption) for scene in surgscribe.read_scenes(file).scenes] == [True, False]
     file = scenes(tmp_path / "b.jsonl", ("a", [KNIFE], "It cuts"), ("a", [KNIFE], "-"))
-    assert [scene.caption for scene in surgscribe.read_scenes(file).scenes] == ["It cuts", None]
+    assert [scene.labelled.caption for scene in surgscribe.read_scenes(file).scenes] == [
+        True,
+        False,
+    ]
 
 
 def test_an_active_instrument_is_never_called_idle(tmp_path):

@@ -10,8 +10,10 @@ from PIL import Image
 from surgscribe import SurgscribeError, describe, export, read_scenes, train
 from surgscribe.core.scene import Box, Instrument, Labelled, Scene
 from surgscribe.review.frames import read_frames
+from surgscribe.review.links import link
 from surgscribe.video.extraction import extract_frames
 from surgscribe.video.scene_pictures import read_pictures
+from surgscribe.video.sources import VideoFile
 from tests.datasets.cvat_server import corrected_in_cvat
 from tests.datasets.test_exports import touch_images
 from tests.films import frames_of, write_operation
@@ -50,6 +52,11 @@ def assert_same(found, data):
 def pixels(scenes):
     read = dict(read_pictures(scenes, lambda _, image: np.asarray(image, float)))
     return np.array([read[at] for at in range(len(scenes))])
+
+
+def write_short(path):
+    write_operation(path, seconds=8)
+    return path
 
 
 @pytest.fixture
@@ -146,17 +153,21 @@ def test_a_library_becomes_labels_with_no_path_and_no_link(library, tmp_path, cl
     assert "already exists" in cli("export", library, "--out", out).err
 
 
-def test_parts_and_folders_of_images_give_their_own_pictures(film, tmp_path):
-    for part in (1, 2):
-        write_operation(tmp_path / f"in/opA_00{part}.mp4", seconds=8, seed=part)
-    extract_frames(tmp_path / "in/opA_002.mp4", tmp_path / "in/stills", 1)
-    describe(film.model, [tmp_path / "in"], out=tmp_path / "library")
+def test_a_described_folder_of_images_gives_its_own_pictures(film, tmp_path):
+    extract_frames(write_short(tmp_path / "a.mp4"), tmp_path / "stills", 1)
+    describe(film.model, [tmp_path / "stills"], out=tmp_path / "library")
     export(tmp_path / "library", tmp_path / "out")
-    data = read_scenes(tmp_path / "out")
-    stills = {scene.time: scene for scene in data.select("stills")}
-    pairs = [(s, stills[s.time - 8]) for s in data.select("opA") if s.time - 8 in stills]
-    assert len(pairs) > 2
-    assert np.abs(np.subtract(*map(pixels, zip(*pairs, strict=True)))).mean() < 3
+    found = read_scenes(tmp_path / "out").scenes
+    filmed = [replace(scene, image=None, video=tmp_path / "a.mp4") for scene in found]
+    assert np.abs(pixels(found) - pixels(filmed)).mean() < 3
+
+
+def test_a_frame_is_found_in_its_own_part_of_the_operation(library, tmp_path):
+    folder = shutil.copytree(library / "case7", tmp_path / "library/case7", symlinks=True)
+    first, second = (write_short(tmp_path / f"{part}.mp4") for part in (1, 2))
+    link(folder, VideoFile(first, more=(second,)))
+    places = {(s.time >= 8, s.video, s.video_start) for s in read_frames(folder) if s.video}
+    assert places == {(False, first, 0), (True, second, 8)}
 
 
 def test_tracks_survive_cvat_and_the_result_trains(library, tmp_path):
