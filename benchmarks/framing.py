@@ -84,17 +84,17 @@ def trials(folders, names=LAYOUTS):
                     yield name, ("recording", "still")[way], result, view, layout[0]
 
 
+def mean(values):
+    known = [value for value in values if value is not None]
+    return float(np.mean(known)) if known else None
+
+
 def main():
     results = defaultdict(list)
     for name, way, result, *_ in trials(DEVELOPMENT if "development" in sys.argv else HELD_OUT):
         results[name, way].append(result)
     rows = [
-        [
-            *key,
-            len(found),
-            *(None if None in part else float(np.mean(part)) for part in zip(*found, strict=True)),
-        ]
-        for key, found in results.items()
+        [*key, len(found), *map(mean, zip(*found, strict=True))] for key, found in results.items()
     ]
     columns = ["layout", "seen as", "frames", "lose over 5%", "masked", "box of plain", "plain"]
     note = "The frames are real, and all layouts but plain are made up around them."

@@ -161,3 +161,11 @@ def test_a_real_clip(real_data, name):
         assert not private or shown(view, frame, private) < 0.01
         ours, theirs = view.crop(frame, (224, 224)), plain.crop(picture, (224, 224))
         assert name == "inset" or difference(ours, theirs) < 4
+
+
+def test_a_grey_frame_does_not_move_the_view_to_a_room_camera():
+    view = find_field_of_view([LAYOUTS["room panel"](tissue(0), 5)[0]])
+    outside = ImageOps.grayscale(tissue(1, light=0.15)).convert("RGB")
+    ImageDraw.Draw(outside).rectangle((0, 0, 700, H), "white")
+    frame, _, private = LAYOUTS["room panel"](outside, 5)
+    assert shown(refined(view, frame), frame, private) < 0.01

@@ -84,9 +84,10 @@ def refined(view: FieldOfView, image: Image.Image) -> FieldOfView:
     hidden, (upright, level) = _covered(view.insets, view.pane, frames), seams_of(frames)
     upright, level = upright.without(hidden), level.without(hidden.T)
     new = _with_insets(view, [placed(inset, view.pane) for inset in find_insets(upright, level)])
-    if dividers(upright) or dividers(level) or _has_outgrown(view.pane, image):
+    if (grown := _has_outgrown(view.pane, image)) or dividers(upright) or dividers(level):
         anew = find_field_of_view([image])
-        if anew.box.iou(view.box) < 0.97:
+        # One frame is weak evidence: it must not move the view to a panel, or uncover one.
+        if 0.2 < anew.box.iou(view.box) < 0.97 and (grown or anew.pane.area < view.pane.area):
             new = _with_insets(anew, new.insets)
     elif (lit := _lens_changed(new, frames)) is not None:
         unbounded = replace(new, box=new.pane, ellipse=None) if lit > 0.6 else new
