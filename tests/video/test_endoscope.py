@@ -169,3 +169,14 @@ def test_a_grey_frame_does_not_move_the_view_to_a_room_camera():
     ImageDraw.Draw(outside).rectangle((0, 0, 700, H), "white")
     frame, _, private = LAYOUTS["room panel"](outside, 5)
     assert shown(refined(view, frame), frame, private) < 0.01
+
+
+def test_a_pale_picture_is_preferred_to_a_smaller_face():
+    frame, _, private = LAYOUTS["room panel"](ImageOps.grayscale(tissue(0, 380)), 1)
+    assert shown(find_field_of_view([recorded(frame)]), frame, private) < 0.01
+
+
+def test_a_panel_beside_a_robots_picture(real_data):
+    for folder in sorted((real_data / "endovis18_frames").iterdir()):
+        frame, _, private = LAYOUTS["room panel"](Image.open(min(folder.rglob("*.jpg"))), 9)
+        assert shown(find_field_of_view([recorded(frame)]), frame, private) < 0.02

@@ -187,14 +187,16 @@ def _next_pane(frames: Frames, seams: tuple[Seams, Seams], insets: list[Box]) ->
     """The part of these frames that holds the picture, and whether it is one eye of two."""
     red, green, blue = frames.swapaxes(0, 1)
     flesh = (red > BLACK) & (red - red // 8 > np.maximum(green, blue))
-    tissue = (_shading(frames) * (flesh + np.float32(0.2))).mean(0)
+    filmed = _shading(frames)
+    red_tissue = (filmed & flesh).mean(0, dtype=np.float32)
+    tissue = red_tissue + filmed.mean(0, dtype=np.float32)  # Trocars, smoke and fat are not red.
+    for inset in insets:  # The endoscope's picture may itself be a window among others.
+        within_it = red_tissue[_covered([inset], WHOLE_FRAME, frames)].sum()
+        if inset.area > 0.2 and within_it > 0.8 * red_tissue.sum():
+            return inset, False
     part, stereo = _cut(frames, seams, tissue)
     if part != WHOLE_FRAME or not insets:
         return part, stereo
-    for inset in insets:  # The endoscope's picture may itself be a window among others.
-        within_it = tissue[_covered([inset], WHOLE_FRAME, frames)].sum()
-        if inset.area > 0.15 and within_it > 0.7 * tissue.sum():
-            return inset, False
     hidden = _covered(insets, WHOLE_FRAME, frames)  # An inset may lie across a panel's seam.
     return _cut(frames, (seams[0].without(hidden), seams[1].without(hidden.T)), tissue)
 

@@ -28,6 +28,8 @@ class Seams:
 
     found: NDArray[np.float32]
     visible: NDArray[np.float32]
+    near: NDArray[np.float32]
+    """Found here or in the next column: a gutter or a drawn border has several, and blurs them."""
 
     @classmethod
     def of(cls, frames: Frames, lit: NDArray[np.bool_]) -> Self:
@@ -42,13 +44,19 @@ class Seams:
         visible = found | lit
         visible[..., 1:] |= lit[..., :-1]
         visible[..., :-1] |= lit[..., 1:]
-        return cls(*(part.sum(0, np.uint8) / np.float32(len(part)) for part in (found, visible)))
+        near = found.copy()
+        near[..., 1:] |= found[..., :-1]
+        near[..., :-1] |= found[..., 1:]
+        parts = found, visible, near & visible
+        return cls(*(part.sum(0, np.uint8) / np.float32(len(part)) for part in parts))
 
     def part(self, rows: slice, columns: slice) -> "Seams":
-        return Seams(self.found[rows, columns], self.visible[rows, columns])
+        return Seams(
+            self.found[rows, columns], self.visible[rows, columns], self.near[rows, columns]
+        )
 
     def without(self, hidden: NDArray[np.bool_]) -> "Seams":
-        return Seams(self.found * ~hidden, self.visible * ~hidden)
+        return Seams(self.found * ~hidden, self.visible * ~hidden, self.near * ~hidden)
 
 
 def seams_of(frames: Frames) -> tuple[Seams, Seams]:
@@ -67,14 +75,15 @@ def dividers(seams: Seams) -> list[int]:
     """The columns along which a seam runs from top to bottom, wherever it can be seen."""
     height = len(seams.found)
     quarters = np.arange(4) * height // 4
-    found, visible = (np.add.reduceat(part, quarters) for part in (seams.found, seams.visible))
-    throughout = (found >= 0.4 * visible - 2).all(0) & (found.sum(0) >= height / 4)
+    near, visible = (np.add.reduceat(part, quarters) for part in (seams.near, seams.visible))
+    found = seams.found.sum(0)
+    throughout = (near >= 0.55 * visible - 2).all(0) & (found >= height / 4)
     if not throughout.any():
         return []
     # The side of a circle is straight for a while too, but the picture is much taller beside it.
     beside = sliding_window_view(np.pad(visible.sum(0), 5), 11).max(1)
-    share = throughout * found.sum(0) / (beside + 1e-6)
-    return [column for column in _peaks(share, 0.66) if 1 < column < len(share) - 2]
+    share = throughout * (found + 2 * near.sum(0)) / (3 * beside + 1e-6)
+    return [column for column in _peaks(share, 0.72) if 1 < column < len(share) - 2]
 
 
 def exactly(column: int, frames: Frames) -> float:
@@ -121,6 +130,8 @@ def find_insets(upright: Seams, level: Seams) -> list[Box]:
     fits &= (np.minimum(down_seen, along_seen) >= 9) & (down_seen + along_seen >= 36)
     a, b, c, d = np.nonzero(fits)
     weakest = np.minimum(down, along)[fits]
+    is_clear = (np.maximum(down, along) >= 0.85) & (gap_x > 0) & (gap_y > 0)
+    is_clear = is_clear[fits] | (weakest >= 0.7)
     scores = (down_seen * (2 * down - 1) + along_seen * (2 * along - 1))[fits]
     found: list[Box] = []
     for i in np.argsort(-scores)[: np.count_nonzero(scores >= 18)]:
@@ -131,7 +142,7 @@ def find_insets(upright: Seams, level: Seams) -> list[Box]:
         # A doubtful rectangle on a better one is that inset and a shaft that happens to pass it.
         if known > 0.99 or (weakest[i] < 0.8 and 0 < known < 0.75):
             continue
-        is_closed = weakest[i] >= 0.7 or (_is_unbroken(upright, y, x) and _is_unbroken(level, x, y))
+        is_closed = is_clear[i] or (_is_unbroken(upright, y, x) and _is_unbroken(level, x, y))
         if is_closed and upright.visible[y, x].mean() > 0.3:
             found = merged(found, box)
     return found
@@ -140,8 +151,7 @@ def find_insets(upright: Seams, level: Seams) -> list[Box]:
 def _is_unbroken(seams: Seams, rows: slice, columns: slice) -> bool:
     """Whether there is some seam in each third of both sides."""
     inner = [side for side in (columns.start, columns.stop) if 0 < side < seams.found.shape[1] - 1]
-    near = np.clip(np.add.outer([-1, 0, 1], np.array(inner, int)), 0, None)
-    spare = seams.found[rows, near].max(1) - 0.4 * seams.visible[rows, inner]
+    spare = seams.near[rows, inner] - 0.4 * seams.visible[rows, inner]
     return bool((np.add.reduceat(spare, np.arange(3) * len(spare) // 3) > -1).all())
 
 
