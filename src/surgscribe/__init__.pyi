@@ -11,6 +11,7 @@ from .review.library import Library as Library
 from .scoring import score_captions as score_captions
 from .studies.compare import compare_files as compare_files
 from .studies.demo import run_demo as run_demo
+from .studies.evaluate import evaluate as evaluate
 from .studies.inspection import inspect as inspect
 from .studies.score import score_files as score_files
 from .studies.score_predictions import score_predictions as score_predictions

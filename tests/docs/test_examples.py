@@ -14,7 +14,7 @@ import huggingface_hub.constants
 import pytest
 
 from surgscribe.captioning import CAPTIONERS
-from surgscribe.captioning.registry import Entry
+from surgscribe.captioning.registry import CaptionerKind
 from surgscribe.encoders import registry
 from tests.docs import samples
 from tests.docs.manual import PAGES, blocks
@@ -141,7 +141,7 @@ def small(monkeypatch, tmp_path):
     for name, known in CAPTIONERS.items():
         if known.captioner.trains_in_epochs:
             settings = known.settings(tiny(name, max_epochs=1))
-            monkeypatch.setitem(CAPTIONERS, name, Entry(known.captioner, settings))
+            monkeypatch.setitem(CAPTIONERS, name, CaptionerKind(known.captioner, settings))
 
 
 def run_shell(script, cli):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from surgscribe import SurgscribeError, describe, load_model, score_predictions, train
-from surgscribe.captioning.detecting import varied_sample
+from surgscribe.captioning.perceiving import varied_sample
 from surgscribe.core.scene import Box, Instrument, Scene
 from surgscribe.encoders.colours import ColourEncoder
 from surgscribe.perception import tracking

@@ -58,6 +58,8 @@ class Captioner(ABC, Generic[S]):
     trains_in_epochs: ClassVar[bool] = False
     learns_from_memory: ClassVar[bool] = False
     """Whether its weights stay valid when scenes are added to its corpus."""
+    reads_pixels: ClassVar[bool] = False
+    """Whether it gets each frame's picture, and no boxes or features."""
 
     def __init__(self, settings: S, corpus: Corpus, seed: int, device: str | None) -> None:
         self.settings = settings

@@ -12,9 +12,11 @@ import numpy as np
 from surgscribe.captioning.graphs.graph import Features, Graph, Inputs, visible
 from surgscribe.core.cache import fingerprint
 from surgscribe.core.parser import TripletParser
-from surgscribe.core.scene import Box, Instrument, Scene, Triplet
+from surgscribe.core.scene import Box, Instrument, Scene, Triplet, facts_of
 from surgscribe.core.vocabulary import Vocabulary
 from surgscribe.scoring import tokenize
+
+_FILLERS = ("a", "an", "the", "is")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,19 @@ class Reference:
                 if any(start < last and first < stop for start, stop in spans)
             )
         return cls(text, tuple(words), {fact: tuple(sorted(at)) for fact, at in facts.items()})
+
+    @classmethod
+    def worded(cls, facts: Iterable[Triplet], vocabulary: Vocabulary) -> Self:
+        """For labels that nobody captioned. No text is parsed, so any class name will do."""
+        places, start = {}, 0
+        for fact, clause in vocabulary.clauses(facts).items():
+            words = tokenize(clause)
+            # As the parser has it, articles and "is" state nothing.
+            places[fact] = tuple(
+                start + at for at, word in enumerate(words) if word not in _FILLERS
+            )
+            start += len(words) + 1
+        return cls(text := vocabulary.word(places), tuple(tokenize(text)), places)
 
     @cached_property
     def triplets(self) -> frozenset[Triplet]:
@@ -74,12 +89,15 @@ class Corpus:
         """Pair captioned scenes with their graphs among `frames`."""
         graphs = {graph.id: graph for graph in frames}
         parser = TripletParser(vocabulary)
-        reference = cache(lambda text: Reference.read(text, tokenize(text), parser))
+        read = cache(lambda text: Reference.read(text, tokenize(text), parser))
+        worded = cache(lambda facts: Reference.worded(facts, vocabulary))
         examples = tuple(
             Example(
                 graphs[scene.id],
                 tuple(scene.instruments[index] for index in graphs[scene.id].order),
-                reference(scene.caption),
+                read(scene.caption)
+                if scene.labelled.caption
+                else worded(frozenset(facts_of(scene.instruments))),
             )
             for scene in scenes
         )
@@ -187,8 +205,12 @@ class Corpus:
         return cls(tuple(examples), Vocabulary(**description["vocabulary"]), inputs)
 
 
-def digest_graphs(graphs: Iterable[Graph]) -> str:
+def digest_graphs(graphs: Sequence[Graph]) -> str:
     digest = hashlib.sha256()
+    if sources := [graph.source for graph in graphs if graph.source]:
+        from surgscribe.video.scene_pictures import picture_keys
+
+        digest.update(repr(picture_keys(sources)).encode())
     for graph in graphs:
         digest.update(f"{graph.id} {graph.sequence} {graph.time}".encode(errors="replace"))
         digest.update(graph.nodes.tobytes() + graph.edges.tobytes())

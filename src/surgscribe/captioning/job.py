@@ -13,12 +13,14 @@ from filelock import FileLock, Timeout
 
 from surgscribe.captioning.captioner import Captioner, Selection, Settings
 from surgscribe.captioning.corpus import Corpus
-from surgscribe.captioning.graphs import Recipe
-from surgscribe.captioning.model import Card, Model
+from surgscribe.captioning.graphs import Recipe, choose_recipe
+from surgscribe.captioning.model import Model, digests_of
 from surgscribe.captioning.neighbours import with_neighbours
+from surgscribe.captioning.parts import Card
 from surgscribe.captioning.registry import CAPTIONERS
 from surgscribe.core.cache import fingerprint
 from surgscribe.core.errors import SurgscribeError, look_up, name_some
+from surgscribe.core.version import __version__
 from surgscribe.datasets.scenes import SceneSet
 
 logger = logging.getLogger(__name__)
@@ -59,7 +61,8 @@ class Job:
         )
         graphs = recipe.build(frames, data.vocabulary, device)
         corpus = Corpus.of(scenes, graphs, data.vocabulary, recipe.inputs)
-        if unread := [r.text for r in corpus.references if corpus.parser.parse(r.text).unread]:
+        typed = dict.fromkeys(str(scene.caption) for scene in scenes if scene.labelled.caption)
+        if unread := [text for text in typed if corpus.parser.parse(text).unread]:
             logger.warning(
                 "%d of %d distinct captions hold text that states no triplet, such as %r. "
                 "`surgscribe inspect` shows it.",
@@ -69,7 +72,12 @@ class Job:
 
     @property
     def trains_in_epochs(self) -> bool:
-        return CAPTIONERS[self.name].captioner.trains_in_epochs
+        return CAPTIONERS[self.name].captioner.trains_in_epochs and not self.needs_detector
+
+    @property
+    def needs_detector(self) -> bool:
+        """Whether it is to caption pixels, though its captioner reads graphs."""
+        return self.recipe.inputs == "pixels" and not CAPTIONERS[self.name].captioner.reads_pixels
 
     @property
     def reach(self) -> float:
@@ -81,7 +89,8 @@ class Job:
         kind = CAPTIONERS[self.name].captioner.__name__
         held_back = [self.data.splits.get(split) for split in ("dev", "val")]
         parts = [kind, self.settings.model_dump(), self.corpus.fingerprint, held_back, self.seed]
-        return fingerprint([*parts, _TRAINING_VERSION])
+        seeing = [self.recipe.encoder, __version__] * self.needs_detector
+        return fingerprint([*parts, *seeing, _TRAINING_VERSION])
 
     def dev_sequences(self) -> tuple[str, ...]:
         """The data set's development split where it is among the training sequences; else the
@@ -135,15 +144,28 @@ class Job:
             seed=self.seed,
             data=self.data.name,
             trained_on=self.corpus.sequences,
+            digests=digests_of(
+                [s for s in self.data.scenes if s.sequence in self.corpus.sequences]
+            ),
             epochs=epochs if self.trains_in_epochs else None,
             selected_on=self.dev_sequences() if selection else (),
             selection=selection.history if selection else (),
         )
-        return Model(card, captioner, self.device)
+        return Model(card, self.corpus.vocabulary, captioner, None, self.device)
 
     def captioner(self, corpus: Corpus | None = None) -> Captioner[Any]:
         kind = CAPTIONERS[self.name].captioner
         return kind(self.settings, corpus or self.corpus, self.seed, self.device)
+
+
+def recipe_for(
+    data: SceneSet, model: str, inputs: str | None, encoder: str | None, locates: bool = False
+) -> Recipe:
+    if not look_up(CAPTIONERS, model, "model").captioner.reads_pixels:
+        return choose_recipe(data, inputs, encoder, locates)
+    if inputs not in (None, "pixels"):
+        raise SurgscribeError(f"{model} reads pixels, not {inputs} input. Leave out --inputs.")
+    return Recipe("pixels")
 
 
 @contextmanager

@@ -1,74 +1,84 @@
-"""A trained captioner with all that it needs to caption new data, and its folder on disk."""
+"""A trained model, and all that can be done with one."""
 
-import json
 import logging
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
-from pydantic import BaseModel
-from safetensors import SafetensorError
-from safetensors.numpy import load_file, save
-
-from surgscribe.captioning.captioner import Captioner, Epoch
+from surgscribe.captioning import remembering
+from surgscribe.captioning.caption import Caption
+from surgscribe.captioning.captioner import Captioner
 from surgscribe.captioning.corpus import Corpus
-from surgscribe.captioning.graphs import Graph, Recipe
+from surgscribe.captioning.graphs import Graph
 from surgscribe.captioning.graphs.recipe import in_vocabulary
 from surgscribe.captioning.neighbours import with_neighbours
-from surgscribe.captioning.predictions import Predictions
-from surgscribe.captioning.registry import CAPTIONERS
-from surgscribe.core.errors import SurgscribeError, look_up, name_some
-from surgscribe.core.migrations import current_version
-from surgscribe.core.reading import read_json, read_stored
+from surgscribe.captioning.parts import Parts
+from surgscribe.captioning.predictions import Predictions, Scenes
+from surgscribe.captioning.storage import write_model
+from surgscribe.core.errors import SurgscribeError, name_some
+from surgscribe.core.names import Names, with_commas
 from surgscribe.core.scene import Scene
-from surgscribe.core.version import __version__
-from surgscribe.core.writing import (
-    check_folder,
-    staged_folder,
-    verify,
-)
+from surgscribe.core.store import digest_files
+from surgscribe.core.vocabulary import NOTHING_ACTIVE
+from surgscribe.datasets.captions import RUN_FORMAT_VERSION
 from surgscribe.datasets.scenes import SceneSet, read_scenes
-from surgscribe.perception.card import PerceptionCard
+from surgscribe.datasets.scenes.scene_set import sequences_of
+from surgscribe.scoring.evaluation import Evaluation
 
 if TYPE_CHECKING:
-    from surgscribe.perception.perception import Perception
+    from surgscribe.captioning.inputs import Input
 
 logger = logging.getLogger(__name__)
 
-CARD_FILE = "model.json"
-_DETECTOR_FILE = "detector.safetensors"
 
+@dataclass(frozen=True, repr=False, eq=False)
+class Model(Parts):
+    def predict(
+        self,
+        inputs: "Input | Iterable[Input]",
+        *,
+        min_confidence: float | None = None,
+        fps: float = 1.0,
+        image_fps: float | None = None,
+        describe_unfamiliar: bool = False,
+    ) -> Scenes:
+        """A scene for each picture, and for `fps` frames a second of each clip. Nothing is written.
 
-class Card(BaseModel):
-    """What `model.json` says about a model."""
+        A picture is a path, a PIL image or an array, and stands alone. So does each image of a
+        folder, unless `frames` wrote it or `image_fps` gives its rate.
+        """
+        from surgscribe.captioning.inputs import predict_inputs
+        from surgscribe.captioning.predictor import Predictor
 
-    format_version: int = current_version("model")
-    version: str = __version__
-    model: str
-    settings: dict[str, Any]
-    recipe: Recipe
-    seed: int
-    data: str
-    trained_on: tuple[str, ...]
-    epochs: int | None = None
-    selected_on: tuple[str, ...] = ()
-    """The development sequences that chose `epochs`."""
-    selection: tuple[Epoch, ...] = ()
-    detector: PerceptionCard | None = None
+        predictor = Predictor(self, min_confidence, screens=not describe_unfamiliar)
+        scenes = predict_inputs(predictor, inputs, fps, image_fps)
+        return Scenes(tuple(scenes), self.seen_among(scenes), self.run("pixels"))
 
+    def evaluate(
+        self,
+        data: str | Path | SceneSet,
+        split: Names | None = None,
+        *,
+        min_confidence: float | None = None,
+    ) -> Evaluation:
+        """Score what `describe` would say of labelled frames: by default of `test`, or all."""
+        from surgscribe.captioning.predictor import Predictor
+        from surgscribe.datasets.scenes.mixing import labelled_for
+        from surgscribe.scoring.scenes import score_scenes
 
-@dataclass(frozen=True)
-class Model:
-    card: Card
-    captioner: Captioner[Any]
-    device: str | None = None
-    perception: "Perception | None" = None
-    """Finds instruments in raw pictures."""
+        phases = self.perception.card.phases if self.perception else ()
+        truth = [s for s in labelled_for(data, split, self.vocabulary, phases) if s.has_picture]
+        if not truth:
+            raise SurgscribeError("No labelled scene has its picture. Add the videos or images.")
+        predicted = Predictor(self, min_confidence).on_scenes(truth)
+        return score_scenes(predicted, truth, seen=self.seen_among(truth))
 
     def caption(
         self,
         data: str | Path | SceneSet,
-        split: str | None = None,
+        split: Names | None = None,
         *,
         vocabulary: str | Path | None = None,
         detect: bool = False,
@@ -78,107 +88,112 @@ class Model:
         With `detect`, or where instruments lack boxes, the model's detector finds them and no
         label is read. The input is then called `pixels`.
         """
-        card, corpus = self.card, self.captioner.corpus
         if not isinstance(data, SceneSet):
-            data = read_scenes(data, vocabulary=vocabulary, features=card.recipe.features)
-        split = split or ("test" if "test" in data.splits else "all")
-        scenes = data.select(split)
-        sequences = tuple(scene.sequence for scene in scenes)
-        captioned = set(sequences)
-        if seen := [name for name in card.trained_on if name in captioned]:
+            data = read_scenes(data, vocabulary=vocabulary, features=self.card.recipe.features)
+        split = with_commas(split) or ("test" if "test" in data.splits else "all")
+        scenes, recipe = data.select(split), self.card.recipe
+        if seen := self.seen_among(scenes):
             logger.warning(
                 "The model trained on %s, so captions of %s are not held-out.",
-                *(name_some(seen), "that sequence" if len(seen) == 1 else "those sequences"),
+                *(
+                    name_some(sorted(seen)),
+                    "that sequence" if len(seen) == 1 else "those sequences",
+                ),
             )
-        lacks_boxes = not all(tool.box for scene in scenes for tool in scene.instruments)
-        detect = detect or bool(self.perception and lacks_boxes)
-        if detect:
-            from surgscribe.captioning.predictor import caption_pictures
+        is_boxed = all(s.labelled.instruments and all(t.box for t in s.instruments) for s in scenes)
+        if detect := detect or bool(self.perception and not (is_boxed and self.captioner)):
+            from surgscribe.captioning.predictor import Predictor
 
-            captions = caption_pictures(self, scenes)
+            predictor = Predictor(self, screens=False, full_captions=True)
+            captions = [
+                Caption(s.id, s.caption or NOTHING_ACTIVE, s.triplets, s.evidence, s.unread)
+                for s in predictor.on_scenes(scenes)
+            ]
         else:
+            assert self.captioner
             reach = self.captioner.reach(self.captioner.settings)
-            usable = filter(card.recipe.can_build, data.scenes)
-            frames = self._graphs(with_neighbours(scenes, usable, reach))
+            around = with_neighbours(scenes, filter(recipe.can_build, data.scenes), reach)
+            frames = self._graphs(around, self.captioner)
             captions = self.captioner.caption(frames[: len(scenes)], frames)
-        run = {
-            "model": card.model,
-            "inputs": "pixels" if detect else card.recipe.inputs,
-            "encoder": card.recipe.source,
-            "seed": card.seed,
-            "data": data.name,
-            **corpus.vocabulary.stamp(),
-            "split": split,
-        }
-        return Predictions(tuple(captions), sequences, frozenset(card.trained_on), run)
+        run = self.run("pixels" if detect else recipe.inputs) | {"data": data.name, "split": split}
+        return Predictions(tuple(captions), tuple(scene.sequence for scene in scenes), seen, run)
 
-    def remember(self, data: str | Path | SceneSet, split: str | None = None) -> "Model":
+    def remember(self, data: str | Path | SceneSet, split: Names | None = None) -> Self:
         """The same weights with more captioned scenes in memory, by default the training splits."""
         card, old = self.card, self.captioner
-        if not old.learns_from_memory:
+        if not (old and old.learns_from_memory):
             raise SurgscribeError(f"{card.model} must be trained again to learn. Use grounded.")
         if not isinstance(data, SceneSet):
             data = read_scenes(data, features=card.recipe.features)
-        vocabulary, chosen = old.corpus.vocabulary, data.captioned(split or data.training_splits)
-        scenes = [in_vocabulary(scene, vocabulary, "labelled") for scene in chosen]
-        scenes = self.perception.with_boxes(scenes) if self.perception else scenes
-        corpus = old.corpus.joined(
-            Corpus.of(scenes, self._graphs(scenes), vocabulary, card.recipe.inputs)
-        )
-        captioner = type(old)(old.settings, corpus, card.seed, self.device)
+        scenes = data.captioned(with_commas(split) or data.training_splits)
+        remembering.refuse_new_classes(scenes, self.vocabulary, data.path)
+        scenes = [in_vocabulary(scene, self.vocabulary, "labelled") for scene in scenes]
+        if self.perception:
+            from surgscribe.perception.training import with_boxes
+
+            scenes = with_boxes(self.perception, scenes)
+        names = remembering.names_apart(scenes, digests_of(scenes), old.corpus, card.digests)
+        scenes = [remembering.renamed(scene, names) for scene in scenes]
+        added = Corpus.of(scenes, self._graphs(scenes, old), self.vocabulary, card.recipe.inputs)
+        captioner = type(old)(old.settings, old.corpus.joined(added), card.seed, self.device)
         captioner.load_weights(old.weights())
-        trained_on = tuple(dict.fromkeys([*card.trained_on, *corpus.sequences]))
-        card = card.model_copy(update={"trained_on": trained_on})
+        digests = {
+            name: tuple(dict.fromkeys([*card.digests.get(name, ()), *more]))
+            for name, more in digests_of(scenes).items()
+        }
+        trained_on = tuple(dict.fromkeys([*card.trained_on, *added.sequences]))
+        card = card.model_copy(update={"trained_on": trained_on, "digests": card.digests | digests})
         return replace(self, card=card, captioner=captioner)
 
     def save(self, path: str | Path, force: bool = False) -> None:
-        check_folder(Path(path), force)
-        corpus = self.captioner.corpus
-        with staged_folder(Path(path), CARD_FILE) as folder:
-            (folder / "weights.safetensors").write_bytes(save(self.captioner.weights()))
-            (folder / "memory.safetensors").write_bytes(save(corpus.features()))
-            (folder / "memory.json").write_text(json.dumps(corpus.describe()), encoding="utf-8")
-            if self.perception:
-                (folder / _DETECTOR_FILE).write_bytes(save(self.perception.weights()))
-            (folder / CARD_FILE).write_text(self.card.model_dump_json(indent=2), encoding="utf-8")
+        write_model(self, Path(path), force)
 
-    def _graphs(self, scenes: list[Scene]) -> list[Graph]:
-        corpus = self.captioner.corpus
-        graphs = self.card.recipe.build(scenes, corpus.vocabulary, self.device)
-        if (widths := (graphs[0].nodes.shape[1], graphs[0].edges.shape[1])) != corpus.widths:
+    def seen_among(self, scenes: Sequence[Scene]) -> frozenset[str]:
+        """The sequences that it trained on: those of that name, and those with the same files."""
+        known = {digest for digests in self.card.digests.values() for digest in digests}
+        files = _files_of(scenes) if known else {}
+        copies = (name for name, paths in files.items() if known.intersection(digest_files(paths)))
+        return frozenset([*copies, *set(sequences_of(scenes)).intersection(self.card.trained_on)])
+
+    def run(self, inputs: str) -> dict[str, Any]:
+        """What each line of a file of captions says of the model."""
+        return {
+            "format_version": RUN_FORMAT_VERSION,
+            "model": self.card.model,
+            "inputs": inputs,
+            "encoder": self.card.recipe.source,
+            "seed": self.card.seed,
+            **self.vocabulary.stamp(),
+        }
+
+    def __repr__(self) -> str:
+        card = self.card
+        return f"<Model {card.model}, trained on {name_some(card.trained_on, 3) or 'nothing'}>"
+
+    def _graphs(self, scenes: list[Scene], captioner: Captioner[Any]) -> list[Graph]:
+        graphs, known = (
+            self.card.recipe.build(scenes, self.vocabulary, self.device),
+            captioner.corpus.widths,
+        )
+        if (widths := (graphs[0].nodes.shape[1], graphs[0].edges.shape[1])) != known:
             raise SurgscribeError(
                 f"{scenes[0].features or self.card.recipe.encoder} gives nodes and edges of widths "
-                f"{widths}, but the model trained on {corpus.widths}. Use the same features."
+                f"{widths}, but the model trained on {known}. Use the same features."
             )
         return graphs
 
 
-def load_model(path: str | Path, device: str | None = None) -> Model:
-    folder = Path(path)
-    if not (folder / CARD_FILE).is_file():
-        raise SurgscribeError(f"{folder} has no {CARD_FILE}. Give a folder that `train` wrote.")
-    remedy = "Copy the model again, or train it anew."
-    stored = read_stored(folder / CARD_FILE, "model", remedy)
-    verify(folder, remedy, CARD_FILE)
-    try:
-        card = Card.model_validate(stored)
-        entry = look_up(CAPTIONERS, card.model, "model")
-        description = read_json(folder / "memory.json")
-        corpus = Corpus.restore(description, load_file(folder / "memory.safetensors"))
-        captioner = entry.captioner(entry.settings(card.settings), corpus, card.seed, device)
-        captioner.load_weights(load_file(folder / "weights.safetensors"))
-        perception = None
-        if card.detector:
-            from surgscribe.perception.perception import Perception
+def digests_of(scenes: Sequence[Scene]) -> dict[str, tuple[str, ...]]:
+    if not (files := _files_of(scenes)):
+        return {}
+    from surgscribe.video.footage import telling_digests
 
-            perception = Perception.stored(
-                card.detector, load_file(folder / _DETECTOR_FILE), device
-            )
-    except SurgscribeError:
-        raise
-    except (OSError, SafetensorError, LookupError, TypeError, ValueError, RuntimeError) as error:
-        cause = " ".join(str(error).split())[:200]
-        raise SurgscribeError(
-            f"The model in {folder} is incomplete or damaged ({cause}). Copy or train it again."
-        ) from error
-    return Model(card, captioner, device, perception)
+    return {name: tuple(telling_digests(paths)) for name, paths in files.items()}
+
+
+def _files_of(scenes: Sequence[Scene]) -> dict[str, list[Path]]:
+    files: dict[str, dict[Path, None]] = defaultdict(dict)
+    for scene in scenes:
+        if path := scene.image or scene.video:
+            files[scene.sequence][path] = None
+    return {name: [path for path in paths if path.is_file()] for name, paths in files.items()}

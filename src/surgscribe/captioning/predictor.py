@@ -1,234 +1,236 @@
-"""Caption raw pictures: detect, follow through time, build graphs, and put them into words."""
+"""The one way from pictures to captioned scenes, for `predict`, `describe` and all the rest."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
-from surgscribe.captioning.caption import Caption
-from surgscribe.captioning.graphs import Graph
-from surgscribe.captioning.graphs.graph import Features, edges_of
 from surgscribe.captioning.graphs.visual import cropped_features, load_crop_encoder
-from surgscribe.captioning.model import Model
+from surgscribe.captioning.parts import Parts
+from surgscribe.captioning.statements import Rule, caption_of, stated
+from surgscribe.captioning.wording import with_captions
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.scene import WHOLE_FRAME, Box, Instrument, Scene
-from surgscribe.core.streams import in_blocks, runs
-from surgscribe.core.vocabulary import NOTHING_ACTIVE
+from surgscribe.core.scene import UNLABELLED, Box, Scene
+from surgscribe.core.streams import batches
+from surgscribe.core.vocabulary import capitalised, label
 from surgscribe.encoders import ImageEncoder
-from surgscribe.encoders.stills import Still, read_stills
-from surgscribe.perception import tracking
-from surgscribe.perception.backbone import View
-from surgscribe.perception.observation import Candidates
-from surgscribe.perception.pooling import pooled_features
+from surgscribe.encoders.colours import ColourEncoder
+from surgscribe.perception.backbone import BATCH
+from surgscribe.perception.card import PerceptionCard
+from surgscribe.perception.guesses import with_guesses
+from surgscribe.perception.observation import Observation
+from surgscribe.perception.perception import Perception
+from surgscribe.perception.pictures import Picture, scene_views, view_of
+from surgscribe.perception.tracking import Tracker
+from surgscribe.video.endoscope import FieldOfView
+from surgscribe.video.footage import Footage, Samples, open_footage
+from surgscribe.video.scene_pictures import read_pictures
+from surgscribe.video.sources import Recording, VideoFile
 
-LONGEST_GAP = 10.0
-"""Seconds between two frames beyond which tracks and smoothing start anew."""
-LEAST_SCORE = 0.28
-_SURE_SCORE = 0.6
-"""The detector's scores stop short of 1, as a box's centre is seldom that of a patch."""
+Frame = tuple[Scene, Image.Image, FieldOfView | None]
+"""A scene with its picture, and the view of its recording if it has one."""
 
-
-class Glimpse(NamedTuple):
-    """What is taken from one picture alone. Only arrays, so that it can be stored."""
-
-    boxes: Features
-    scores: Features
-    classes: Features
-    active: Features
-    nodes: Features
-    around: Features
-
-    @property
-    def candidates(self) -> Candidates:
-        return Candidates(*self[:4])
+OTHER_FOOTAGE = (
+    "This recording is unlike the videos that the model learned from, so little or nothing is said "
+    "of it. It may show another procedure, or no surgery. If the model does apply, "
+    "--describe-unfamiliar describes it anyway."
+)
 
 
-class Glimpsed(NamedTuple):
-    id: str
-    time: float
-    glimpse: Glimpse
+@dataclass(frozen=True)
+class Predictor:
+    model: Parts
+    min_confidence: float | None = None
+    screens: bool = True
+    """Whether frames and recordings that are unlike the training data go undescribed."""
+    given_boxes: bool = False
+    """Whether the scenes come with another detector's instruments."""
+    full_captions: bool = False
+    """The captioner's own, as the benchmarks score them, in place of statements."""
 
-
-class Found(NamedTuple):
-    instrument: Instrument
-    confidence: float
-    track: int
-
-
-class Watched(NamedTuple):
-    time: float
-    caption: Caption
-    found: list[Found]
-
-
-class _Staged(NamedTuple):
-    time: float
-    graph: Graph
-    found: list[Found]
-
-    @property
-    def is_busy(self) -> bool:
-        return any(entry.instrument.active for entry in self.found)
-
-
-class Watcher:
-    """`given` says that the boxes come from another detector, in place of the model's own."""
-
-    def __init__(self, model: Model, given: bool = False) -> None:
-        recipe = model.card.recipe
+    def __post_init__(self) -> None:
+        recipe = self.model.card.recipe
+        if self.min_confidence is not None and not 0 <= self.min_confidence <= 1:
+            raise SurgscribeError("--min-confidence is a chance from 0 to 1, such as 0.7.")
         if recipe.features or recipe.inputs == "labelled":
             reads = "released feature files" if recipe.features else "annotated actions"
             raise SurgscribeError(
                 f"This model reads {reads}, which raw video does not have. "
                 "Train one on a data set with images."
             )
-        if not (model.perception or given):
+        if self.given_boxes and (recipe.inputs == "pixels" or not self.perception.card.classes):
+            raise SurgscribeError("--detections needs a model from `train` that knows instruments.")
+        if not (self.model.perception or self.given_boxes or recipe.inputs == "pixels"):
             raise SurgscribeError(
                 "This model has no detector, so it cannot find instruments in raw pictures. Train "
                 "one on a data set with images, or give another detector's boxes to "
                 "`describe --detections`."
             )
-        self._model, self._given = model, given
-        self.vocabulary = model.captioner.corpus.vocabulary
-        self._classes = list(self.vocabulary.instruments)
-        self._most_of_class = Counter[str]()
-        for example in model.captioner.corpus.examples:
-            self._most_of_class |= Counter(tool.name for tool in example.instruments)
 
-    def glimpse(
-        self, view: View, image: Image.Image | None, given: Sequence[Instrument] = ()
-    ) -> Glimpse:
-        """Only a model that embeds crops needs the `image`."""
-        perception, recipe = self._model.perception, self._model.card.recipe
-        found = (
-            perception.detect(view) if perception and not self._given else self._adopt(view, given)
+    @cached_property
+    def perception(self) -> Perception:
+        """Without one of its own, a model still needs something to compare moments by."""
+        classes, colours = tuple(self.model.vocabulary.instruments), ColourEncoder()
+        card = PerceptionCard(colours.name, colours.identity, classes, crops=False)
+        return self.model.perception or Perception(card)
+
+    def observe(self, frames: Sequence[Frame]) -> list[tuple[Observation, Picture]]:
+        """All that needs the pictures. It may be called from several threads."""
+        pictures = [Picture.of(image, view) for _, image, view in frames]
+        scenes = [scene for scene, _, _ in frames]
+        seen = self.perception.observe_pictures(scenes, pictures, self.screens)
+        if self._embeds_crops:
+            seen = list(map(self._with_crops, seen, pictures))
+        return list(zip(seen, pictures, strict=True))
+
+    def observe_samples(
+        self, footage: Footage, samples: Samples, scenes: Sequence[Scene], start: int = 0
+    ) -> Iterator[dict[int, tuple[Observation, Picture]]]:
+        """Batches by their places in `samples`, from `start`. What does not decode is left out."""
+        from surgscribe.encoders.hardware import side_by_side
+
+        def observed(
+            batch: list[tuple[int, Image.Image]],
+        ) -> dict[int, tuple[Observation, Picture]]:
+            seen = self.observe([(scenes[at], image, view) for at, image in batch])
+            return dict(zip((at for at, _ in batch), seen, strict=True))
+
+        view, numbers = view_of(footage), samples.numbers
+        frames = (
+            (at, image)
+            for number, image in footage.read(numbers[start:], ahead=1, skip_unreadable=True)
+            for at in range(bisect_left(numbers, number, start), bisect_right(numbers, number))
         )
-        if recipe.pooling == "patches":
-            return Glimpse(*found, *pooled_features(view.grid, WHOLE_FRAME, found.boxes))
-        if recipe.encoder and image:
-            boxes = [Box(*box) for box in found.boxes.tolist()]
-            return Glimpse(*found, *cropped_features(self._crop_encoder, image, boxes))
-        nothing = np.zeros((1 + len(found.scores), 0), np.float32)
-        return Glimpse(*found, nothing, nothing[1:])
+        # A batch's rounding may depend on what is in it, so a resumed run forms the same ones.
+        grouped = (list(batch) for _, batch in groupby(frames, lambda frame: frame[0] // BATCH))
+        return side_by_side(observed, grouped)
+
+    def complete(self, observations: Iterable[Observation], step: float) -> Iterator[Observation]:
+        """One recording's, each with its finished scene. They are read twice."""
+        perception, tracker = self.perception, Tracker()
+        observations = perception.with_context(observations, self.screens)
+        seen = perception.over_time(observations, step)
+        for observation in with_captions(seen, self.model) if self.model.captioner else seen:
+            scene = replace(observation.scene, labelled=UNLABELLED)
+            if scene.status == "described":
+                scene = self._worded(observation)
+                tools = tracker.follow(scene.time, scene.instruments)
+                scene = replace(scene, instruments=tools, labelled=self.model.speaks_of)
+            yield Observation(replace(scene, origin="model"), embedding=observation.embedding)
+
+    def on_scenes(self, scenes: Sequence[Scene]) -> list[Scene]:
+        """From each scene's picture and time, and nothing else. Features go through the cache."""
+        from surgscribe.encoders.hardware import side_by_side
+
+        bare, perception = [scene.unlabelled() for scene in scenes], self.perception
+        if perception.has_patches and not self._embeds_crops:
+            pairs = zip(bare, perception.backbone.embed_scenes(bare), strict=True)
+            seen = list(side_by_side(lambda pair: perception.observe(*pair, self.screens), pairs))
+        else:
+            views = scene_views(bare)
+            frames = (
+                (bare[at], image, views[at]) for at, image in read_pictures(bare, lambda _, i: i)
+            )
+            made = side_by_side(self.observe, batches(frames, BATCH))
+            by_id = {one.scene.id: one for batch in made for one, _ in batch}
+            seen = [by_id[scene.id] for scene in bare]
+        return self.of_sequences(seen)
+
+    def on_recording(self, recording: Recording, fps: float) -> list[Scene]:
+        samples = (footage := open_footage(recording)).sample(fps)
+        scenes = sampled_scenes(footage, samples, recording.name)
+        seen = [
+            one
+            for batch in self.observe_samples(footage, samples, scenes)
+            for one, _ in batch.values()
+        ]
+        return [one.scene for one in self.complete(seen, samples.step)]
+
+    def on_stills(self, stills: Iterable[tuple[Scene, Image.Image]]) -> list[Scene]:
+        """Each by itself, as they need not be of one video."""
+        from surgscribe.encoders.hardware import side_by_side
+
+        frames = ((scene, image, None) for scene, image in stills)
+        seen = (
+            one for batch in side_by_side(self.observe, batches(frames, BATCH)) for one, _ in batch
+        )
+        return [done.scene for one in seen for done in self.complete([one], 1.0)]
+
+    def of_sequences(self, observations: Iterable[Observation]) -> list[Scene]:
+        scenes = []
+        for _, own in groupby(observations, lambda seen: seen.scene.sequence):
+            sequence = list(own)
+            scenes += [seen.scene for seen in self.complete(sequence, usual_step(sequence))]
+        return scenes
+
+    def _worded(self, observation: Observation) -> Scene:
+        perception, scene = self.perception, observation.scene
+        # A perception that learned no actions leaves the words to the captioner.
+        if self.model.captioner and (self.full_captions or not perception.card.actions):
+            if not (self.min_confidence and scene.candidates):
+                return scene
+        elif perception.actions:
+            cues = perception.cues(observation)
+            scene = with_guesses(observation, cues, perception.calibration, perception.card)
+        else:
+            return replace(scene, caption=capitalised(label(scene.phase or "")))
+        scene = stated(scene, Rule(self.model.card.caution, self.min_confidence))
+        said = {claim.triplet for claim in scene.triplets}
+        evidence = tuple(
+            found
+            for found in scene.evidence
+            if said and (not found.supports or said.intersection(found.supports.levels()))
+        )
+        caption = caption_of(scene, self.model.vocabulary)
+        return replace(scene, caption=caption, evidence=evidence, unread=())
 
     @property
-    def needs_images(self) -> bool:
-        recipe = self._model.card.recipe
-        return bool(recipe.encoder) and recipe.pooling == "crops"
-
-    def watch(self, frames: Iterable[Glimpsed]) -> Iterator[Watched]:
-        """Caption one recording's frames. Only a few minutes are held at once."""
-        tracker = tracking.Tracker()
-        for run in runs(frames, LONGEST_GAP):
-            yield from self._captioned(self._staged(run, tracker))
-
-    def _captioned(self, frames: Iterable[_Staged]) -> Iterator[Watched]:
-        captioner = self._model.captioner
-        reach = captioner.reach(captioner.settings)
-        for around, wanted in in_blocks(frames, reach):
-            block = [around[number] for number in wanted]
-            busy = [staged.graph for staged in block if staged.is_busy]
-            said = iter(captioner.caption(busy, [s.graph for s in around]) if busy else ())
-            for staged in block:
-                caption = next(said) if staged.is_busy else Caption(staged.graph.id, NOTHING_ACTIVE)
-                yield Watched(staged.time, _discounted(caption, staged.found), staged.found)
+    def _embeds_crops(self) -> bool:
+        recipe = self.model.card.recipe
+        return bool(
+            self.model.captioner and recipe.inputs == "visual" and recipe.pooling == "crops"
+        )
 
     @cached_property
     def _crop_encoder(self) -> ImageEncoder:
-        return load_crop_encoder(str(self._model.card.recipe.encoder), self._model.device)
+        return load_crop_encoder(str(self.model.card.recipe.encoder), self.model.device)
 
-    def _adopt(self, view: View, given: Sequence[Instrument]) -> Candidates:
-        boxes = [detection.box.clipped() for detection in given if detection.box]
-        names = [self.vocabulary.resolve("instruments", d.name, "A detection") for d in given]
-        perception = self._model.perception
-        return Candidates(
-            np.array(boxes, np.float32).reshape(-1, 4),
-            np.array([detection.confidence for detection in given], np.float32),
-            np.eye(len(self._classes), dtype=np.float32)[list(map(self._classes.index, names))],
-            perception.judge(view, boxes).active if perception else np.ones(len(boxes), np.float32),
-        )
+    def _with_crops(self, seen: Observation, picture: Picture) -> Observation:
+        if seen.scene.status != "described":
+            return seen
+        boxes = [Box(*box).placed(seen.region) for box in seen.candidates.boxes.tolist()]
+        frame = picture.frame if picture.view.is_plain else picture.view.mask(picture.frame)
+        nodes, edges = cropped_features(self._crop_encoder, frame, boxes)
+        found = seen.candidates._replace(inside=nodes[1:], around=edges)
+        return seen._replace(candidates=found, tissue=nodes[0])
 
-    def _staged(self, frames: Iterable[Glimpsed], tracker: tracking.Tracker) -> Iterator[_Staged]:
-        tracker.forget()
-        for around, wanted in in_blocks(frames, tracking.REACH):
-            timed = [(frame.time, frame.glimpse.candidates) for frame in around]
-            # Another detector's classes and scores are its own word, and stay as they are.
-            steady = (
-                [timed[number][1] for number in wanted]
-                if self._given
-                else tracking.steadied(timed, wanted)
-            )
-            for number, candidates in zip(wanted, steady, strict=True):
-                yield self._stage(around[number], candidates, tracker)
 
-    def _accepted(self, candidates: Candidates) -> NDArray[np.intp]:
-        """Of our own, no more of a class than a training scene had: a shaft can pass for a tip."""
-        room, rows = Counter(self._most_of_class), []
-        for row in np.argsort(-candidates.scores, kind="stable"):
-            name = self._classes[candidates.classes[row].argmax()]
-            if candidates.scores[row] >= LEAST_SCORE and (room[name] > 0 or self._given):
-                room[name] -= 1
-                rows.append(row)
-        return np.array(sorted(rows), np.intp)
-
-    def _stage(self, frame: Glimpsed, candidates: Candidates, tracker: tracking.Tracker) -> _Staged:
-        rows = self._accepted(candidates)
-        kept = candidates.take(rows)
-        tools = tuple(
-            Instrument(self._classes[chances.argmax()], Box(*box.tolist()), bool(active >= 0.5))
-            for box, _, chances, active in zip(*kept, strict=True)
-        )
-        scene, model = Scene(frame.id, "", frame.time, tools), self._model
-        if model.card.recipe.encoder:
-            nodes, around = frame.glimpse.nodes[[0, *(rows + 1)]], frame.glimpse.around[rows]
-            edges = edges_of(scene, around[[tool.active for tool in tools]])
-            graph = model.card.recipe.graph(scene, nodes, edges)
-            graph = replace(graph, classes=kept.classes[list(graph.order)])
+def sampled_scenes(footage: Footage, samples: Samples, name: str) -> list[Scene]:
+    """A scene for each sample, of which nothing is known yet but where its picture is."""
+    scenes, paths = [], footage.recording.paths
+    for number, time, mark in zip(
+        samples.numbers, samples.times.tolist(), samples.labels, strict=True
+    ):
+        scene = Scene(f"{name}/{mark}", name, time, labelled=UNLABELLED)
+        if isinstance(footage.recording, VideoFile):
+            part = bisect_right(footage.part_starts, footage.times.starts[number]) - 1
+            scenes.append(replace(scene, video=paths[part], video_start=footage.part_starts[part]))
         else:
-            (graph,) = model.card.recipe.build([scene], self.vocabulary)
-        sureness = (kept.scores / (1 if self._given else _SURE_SCORE)).clip(max=1).tolist()
-        tracks = tracker.follow(frame.time, tools)
-        return _Staged(frame.time, graph, list(map(Found, tools, sureness, tracks)))
+            scenes.append(replace(scene, image=paths[number]))
+    return scenes
 
 
-def caption_pictures(model: Model, scenes: Sequence[Scene]) -> list[Caption]:
-    """From each scene's picture and time, and nothing else."""
-    from surgscribe.encoders.hardware import one_thread_each
-
-    watcher = Watcher(model)
-    assert model.perception
-    pairs = zip(scenes, model.perception.backbone.see_scenes(scenes), strict=True)
-    if watcher.needs_images:
-        by_still = {Still.of(scene): view for scene, view in pairs}
-        made = read_stills(by_still, lambda s, image: (s, watcher.glimpse(by_still[s], image)), 1)
-        glimpses = list(map(dict(made).__getitem__, map(Still.of, scenes)))
-    else:
-        with one_thread_each():
-            glimpses = [watcher.glimpse(view, None) for _, view in pairs]
-    captions = []
-    for _, group in groupby(zip(scenes, glimpses, strict=True), lambda pair: pair[0].sequence):
-        frames = (Glimpsed(scene.id, scene.time, glimpse) for scene, glimpse in group)
-        captions += [watched.caption for watched in watcher.watch(frames)]
-    return captions
+def is_mostly_unfamiliar(scenes: Sequence[Scene]) -> bool:
+    counts = Counter(scene.status for scene in scenes)
+    return counts["unfamiliar"] > counts["described"]
 
 
-def _discounted(caption: Caption, found: list[Found]) -> Caption:
-    """A captioner takes its instruments as given, but a detector may be wrong about them."""
-    active = [entry for entry in found if entry.instrument.active]
-
-    def sureness(name: str) -> float:
-        named = [entry for entry in active if entry.instrument.name == name]
-        return max((entry.confidence for entry in named or active), default=0.0)
-
-    claims = tuple(
-        claim._replace(confidence=round(claim.confidence * sureness(claim.instrument), 4))
-        for claim in caption.triplets
-    )
-    chances = {fact: p * sureness(fact.instrument) for fact, p in caption.chances.items()}
-    return replace(caption, triplets=claims, chances=chances)
+def usual_step(observations: Sequence[Observation]) -> float:
+    """The seconds that a labelled frame stands for, as in a folder of images."""
+    gaps = np.diff([seen.time for seen in observations])
+    return float(np.clip(np.median(gaps), 1e-3, 10)) if len(gaps) else 1.0

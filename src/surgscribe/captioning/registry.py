@@ -9,9 +9,10 @@ from pydantic import ValidationError
 
 from surgscribe.captioning.captioner import Captioner, Settings
 from surgscribe.core.errors import SurgscribeError, suggest
+from surgscribe.core.plugins import installed, load_plugins
 
 
-class Entry(NamedTuple):
+class CaptionerKind(NamedTuple):
     captioner: type[Captioner[Any]]
     defaults: Settings
 
@@ -39,15 +40,25 @@ class _Family(NamedTuple):
 class _Registry(UserDict[str, Any]):
     """Imports a captioner when it is looked up, so that only those that need PyTorch wait for it.
 
-    It holds an `Entry`, or a family with the settings that differ from its class's.
+    It holds a `CaptionerKind`, or a family with the settings that differ from its class's.
     """
 
-    def __getitem__(self, name: str) -> Entry:
-        if isinstance(entry := self.data[name], Entry):
+    def __contains__(self, name: object) -> bool:
+        load_plugins()
+        if name not in self.data and (kind := installed("surgscribe.captioners", str(name))):
+            register_captioner(str(name), kind)
+        return name in self.data
+
+    def __getitem__(self, name: str) -> CaptionerKind:
+        if name not in self:
+            raise KeyError(name)
+        if isinstance(entry := self.data[name], CaptionerKind):
             return entry
         family, changes = entry
         module = import_module(f"{__package__}.{family.module}")
-        return Entry(getattr(module, family.captioner), getattr(module, family.settings)(**changes))
+        return CaptionerKind(
+            getattr(module, family.captioner), getattr(module, family.settings)(**changes)
+        )
 
 
 _GRAC = _Family("grac", "Grac", "GracSettings")
@@ -59,7 +70,7 @@ _GET = _Family("baselines.get", "GlobalEnhanced", "BaselineSettings")
 _SGT = _Family("baselines.sgt", "SceneGraphGuided", "SceneGraphGuidedSettings")
 
 DEFAULT_CAPTIONER = "grounded"
-CAPTIONERS: MutableMapping[str, Entry] = _Registry(
+CAPTIONERS: MutableMapping[str, CaptionerKind] = _Registry(
     {
         "grounded": (_Family("grounded", "Grounded", "GroundedSettings"), {}),
         "grac": (_GRAC, {}),
@@ -79,3 +90,10 @@ CAPTIONERS: MutableMapping[str, Entry] = _Registry(
         "template": (_FLOOR, {"rule": "template"}),
     }
 )
+
+
+def register_captioner(
+    name: str, captioner: type[Captioner[Any]], settings: Settings | None = None
+) -> None:
+    """Make `name` a model that `train`, `caption` and `study` know, with these default settings."""
+    CAPTIONERS[name] = CaptionerKind(captioner, settings or Settings())

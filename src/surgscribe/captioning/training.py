@@ -3,45 +3,62 @@
 import json
 import logging
 import shutil
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from surgscribe.captioning.captioner import Selection
-from surgscribe.captioning.detecting import FOR_DESCRIBING, MAX_FRAMES, backbone_for, fit_detector
 from surgscribe.captioning.graphs import Recipe, choose_recipe
-from surgscribe.captioning.job import Job, locked
+from surgscribe.captioning.job import Job, locked, recipe_for
 from surgscribe.captioning.model import Model
+from surgscribe.captioning.parts import Card
 from surgscribe.captioning.registry import CAPTIONERS, DEFAULT_CAPTIONER
 from surgscribe.core.cache import cache_folder
 from surgscribe.core.errors import SurgscribeError, look_up
+from surgscribe.core.names import Names, with_commas
 from surgscribe.core.reading import read_json
+from surgscribe.core.scene import Scene
+from surgscribe.core.vocabulary import load_vocabulary
 from surgscribe.core.writing import check_folder, write_text
-from surgscribe.datasets.scenes import SceneSet, read_scenes
+from surgscribe.datasets.scenes import SceneSet
+from surgscribe.datasets.scenes.mixing import Data, mixed, read_all
+
+if TYPE_CHECKING:
+    from surgscribe.encoders import Encoder
+    from surgscribe.perception.backbone import Backbone
 
 logger = logging.getLogger(__name__)
 
+MAX_FRAMES = 4000
+_BESIDE_A_DETECTOR = {"grounded": {"fact_weight": 5.0}}
+"""Defaults for captions from pixels, where the triplets matter more than the wording."""
+
 
 def train(
-    data: str | Path | SceneSet,
+    data: Data | Iterable[Data],
     out: str | Path | None = None,
     *,
     model: str | None = None,
     inputs: str | None = None,
     seed: int = 1,
     epochs: int | None = None,
-    train_on: str | None = None,
-    encoder: str | None = None,
+    train_on: Names | None = None,
+    encoder: "str | Path | Encoder | None" = None,
     settings: Mapping[str, object] | None = None,
     detector: bool = True,
+    measure: bool = True,
     max_frames: int = MAX_FRAMES,
+    vocabulary: str | Path | None = None,
+    features: str | None = None,
     device: str | None = None,
     force: bool = False,
 ) -> Model:
-    """Train a captioner, and save it to `out` if that is given.
+    """Learn whatever the labels of one or more data sets hold, and save that to `out` if given.
 
-    Visual input from pictures also gets a `detector`, from at most `max_frames` frames.
+    From pictures, at most `max_frames` of them, it learns instruments, actions and phases, and will
+    `measure` itself on videos left out in turn. From captions or triplets, it trains a captioner.
 
     `train_on` names splits or sequences, by default the training and validation splits. Nothing
     outside it is read. A run that was killed goes on from its checkpoint when called again.
@@ -50,34 +67,113 @@ def train(
         check_folder(Path(out), force)
     if seed < 0 or (epochs is not None and epochs < 1):
         raise SurgscribeError("The seed must be 0 or more, and the number of epochs 1 or more.")
-    data = data if isinstance(data, SceneSet) else read_scenes(data)
+    if max_frames < 1:
+        raise SurgscribeError("--max-frames must be 1 or more.")
     name, settings = model or DEFAULT_CAPTIONER, settings or {}
-    entry = look_up(CAPTIONERS, name, "model")
-    entry.settings(settings)  # A mistake in these should not wait for the detector.
-    recipe, perception = choose_recipe(data, inputs, encoder, locates=detector), None
-    if detector and (backbone := backbone_for(data, recipe, bool(encoder), device)):
+    kind = look_up(CAPTIONERS, name, "model")
+    kind.settings(settings)  # A mistake in these should not wait for the detector.
+    sets = read_all(data, vocabulary, features)
+    data, _ = mixed(sets, load_vocabulary(vocabulary) if vocabulary else None)
+    choice = with_commas(train_on) or data.training_splits
+    recipe = recipe_for(data, name, inputs, _name_of(encoder), detector)
+    if recipe.inputs == "pixels" and not kind.captioner.reads_pixels:
+        recipe = choose_recipe(replace(data, feature_folders=()), "visual", recipe.encoder)
+    seen = None
+    if (
+        detector
+        and recipe.inputs == "visual"
+        and recipe.encoder
+        and (backbone := _backbone(data, recipe.encoder if encoder else None, device))
+    ):
+        from surgscribe.captioning.perceiving import train_perception, varied_sample
+
+        scenes = data.select(choice)
+        # Where people write captions, a scene with none and no instrument may be unlabelled.
+        labelled = [
+            scene
+            for scene in scenes
+            if (scene.caption and scene.instruments)
+            or (scene.has_picture and (scene.instruments or scene.phase or _is_known_empty(scene)))
+        ]
+        if not (sample := varied_sample(labelled, max_frames)):
+            raise SurgscribeError(f"No labelled scene of {choice} in {data.path} has its picture.")
+        logger.info("Learning to see from %d of %d labelled frames.", len(sample), len(labelled))
+        seen = train_perception(sample, data.vocabulary, backbone, seed, device, measure)
         # The paper's networks keep its crops; the others share the detector's pass.
-        if not entry.captioner.trains_in_epochs:
-            recipe = Recipe("visual", backbone, pooling="patches")
-            settings = {**FOR_DESCRIBING.get(name, {}), **settings}
-        perception, data = fit_detector(data, train_on, recipe, backbone, max_frames, seed, device)
-        train_on = "all"
-    job = Job.prepare(data, name, settings, recipe, train_on, seed, device)
-    if epochs and not job.trains_in_epochs:
-        logger.info("%s does not train in epochs, so their number has no effect.", job.name)
-    folder = cache_folder("training") / f"{job.key}-{epochs or 'selected'}"
-    with locked(folder.with_suffix(".lock")):
-        selection = _selection(job, folder) if epochs is None and job.trains_in_epochs else None
-        trained = job.fit(folder, selection or epochs)
-        if perception:
-            card = trained.card.model_copy(
-                update={"detector": perception.card, "trained_on": data.sequences}
+        if not kind.captioner.trains_in_epochs:
+            recipe = Recipe("visual", backbone.encoder.name, pooling="patches")
+            settings = {**_BESIDE_A_DETECTOR.get(name, {}), **settings}
+        keeps_all = recipe.pooling == "crops" and all(map(recipe.can_build, labelled))
+        kept = [s for s in (scenes if keeps_all else seen.scenes) if s.labelled.instruments]
+        data, choice = replace(data, scenes=tuple(kept)), "all"
+    with ExitStack() as cleaning:
+        if seen and not (
+            model or any(s.caption and any(t.active for t in s.instruments) for s in data.scenes)
+        ):
+            what = "detector" if seen.perception.card.classes else "phases"
+            trained = Model(
+                Card(model=what, recipe=recipe, seed=seed, data=data.name),
+                data.vocabulary,
+                device=device,
             )
-            trained = replace(trained, card=card, perception=perception)
+        else:
+            job = Job.prepare(data, name, settings, recipe, choice, seed, device)
+            if epochs and not job.trains_in_epochs:
+                logger.info("%s does not train in epochs, so their number has no effect.", job.name)
+            folder = cache_folder("training") / f"{job.key}-{epochs or 'selected'}"
+            cleaning.enter_context(locked(folder.with_suffix(".lock")))
+            selection = _selection(job, folder) if epochs is None and job.trains_in_epochs else None
+            trained = job.fit(folder, selection or epochs)
+            cleaning.push(
+                lambda fault, *_: None if fault else shutil.rmtree(folder, ignore_errors=True)
+            )
+        if seen:
+            known = dict.fromkeys([*seen.card["trained_on"], *trained.card.trained_on])
+            about = seen.card | {
+                "trained_on": tuple(known),
+                "digests": seen.card["digests"] | trained.card.digests,
+            }
+            trained = replace(
+                trained, card=trained.card.model_copy(update=about), perception=seen.perception
+            )
         if out is not None:
             trained.save(out, force)
-        shutil.rmtree(folder, ignore_errors=True)
     return trained
+
+
+def _is_known_empty(scene: Scene) -> bool:
+    return scene.labelled.instruments and bool(scene.caption or not scene.labelled.actions)
+
+
+def _name_of(encoder: "str | Path | Encoder | None") -> str | None:
+    if encoder is None or isinstance(encoder, str | Path):
+        return str(encoder) if encoder else None
+
+    from surgscribe.encoders import load_encoder
+
+    return load_encoder(encoder).name
+
+
+def _backbone(data: SceneSet, name: str | None, device: str | None) -> "Backbone | None":
+    """The encoder that the user named, or else the default."""
+    if not any(scene.instruments or scene.phase for scene in data.scenes):
+        return None
+
+    from PIL import Image
+
+    from surgscribe.encoders import load_encoder
+    from surgscribe.perception.backbone import DEFAULT_BACKBONE, Backbone
+    from surgscribe.perception.pictures import Picture
+
+    if not name:
+        return Backbone(DEFAULT_BACKBONE, device)
+    load_encoder(name, precision="float32")  # A wrong name is an error of its own.
+    with suppress(SurgscribeError):
+        backbone = Backbone(name, device)
+        backbone.embed([Picture.of(Image.new("RGB", (64, 64)))])
+        return backbone
+    logger.warning("%s has no patch features, so the model gets no detector.", name)
+    return None
 
 
 def _selection(job: Job, folder: Path) -> Selection:

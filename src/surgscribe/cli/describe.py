@@ -4,27 +4,21 @@ from typing import Annotated
 
 import typer
 
-from surgscribe.cli.options import AsJson, Device, Force, Recordings, Scheduler
+from surgscribe.cli import options
 from surgscribe.core.errors import SurgscribeError
 
 
 def run(
-    model: Annotated[
-        str, typer.Argument(help="A folder from `train` or `probe --save`, or an encoder.")
-    ],
-    inputs: Recordings,
+    model: options.AnyModel,
+    inputs: options.Recordings,
     out: Annotated[Path, typer.Option(help="The library: each recording gets a folder in it.")],
-    fps: Annotated[float, typer.Option(help="Frames a second to look at.")] = 1.0,
+    min_confidence: options.MinConfidence = None,
+    fps: options.SampledFps = 1.0,
     image_fps: Annotated[
         float | None, typer.Option(help="The rate at which images are numbered. Default: 1.")
     ] = None,
-    prompts: Annotated[
-        Path | None, typer.Option(help="For an encoder: a file with a sentence for each phase.")
-    ] = None,
-    phases: Annotated[
-        str | None,
-        typer.Option(help="For an encoder: cholec80, autolaparo, or names with commas between."),
-    ] = None,
+    prompts: options.PhasePrompts = None,
+    phases: options.Phases = None,
     detections: Annotated[
         Path | None, typer.Option(help="Another detector's boxes: COCO results or YOLO text.")
     ] = None,
@@ -32,17 +26,11 @@ def run(
         Path | None,
         typer.Option(help="The training data, to show its pictures of other patients as evidence."),
     ] = None,
-    describe_unfamiliar: Annotated[
-        bool,
-        typer.Option(
-            "--describe-unfamiliar",
-            help="Also describe frames unlike the training data. They may show faces.",
-        ),
-    ] = False,
-    device: Device = None,
-    scheduler: Scheduler = None,
-    force: Force = False,
-    as_json: AsJson = False,
+    describe_unfamiliar: options.DescribeUnfamiliar = False,
+    device: options.Device = None,
+    scheduler: options.Scheduler = None,
+    force: options.Force = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Turn recordings into timelines and reports. If it is killed, the same command resumes."""
     from surgscribe.review.describing import describe
@@ -55,6 +43,7 @@ def run(
         image_fps=image_fps,
         prompts=prompts,
         phases=phases,
+        min_confidence=min_confidence,
         detections=detections,
         evidence_from=evidence_from,
         describe_unfamiliar=describe_unfamiliar,

@@ -1,12 +1,15 @@
 import json
 
-from surgscribe.cli.options import AsJson, Data, Features, Vocabulary
+from surgscribe.cli.options import AsJson, DataSets, Features, Vocabulary
 
 
 def run(
-    data: Data, vocabulary: Vocabulary = None, features: Features = None, as_json: AsJson = False
+    data: DataSets,
+    vocabulary: Vocabulary = None,
+    features: Features = None,
+    as_json: AsJson = False,
 ) -> None:
-    """Say what a data set holds, what is missing and what looks wrong."""
+    """Say what data sets hold, how their classes match, and what is missing or looks wrong."""
     from surgscribe.studies.inspection import inspect
 
     inspection = inspect(data, vocabulary=vocabulary, features=features)

@@ -29,6 +29,37 @@ TrainOn = Annotated[
     str | None, typer.Option(help="all, or splits and sequences with commas between.")
 ]
 
+DataSets = Annotated[
+    list[Path], typer.Argument(help="Data sets: folders, exports, or tables of intervals.")
+]
+
+# Describing pictures.
+AnyModel = Annotated[
+    str, typer.Argument(help="A folder from `train` or `probe --save`, or an encoder.")
+]
+MinConfidence = Annotated[
+    float | None,
+    typer.Option(
+        help="State only what has this chance; 0 states every best guess in full. By default, as "
+        "much as keeps eight statements in ten right."
+    ),
+]
+SampledFps = Annotated[float, typer.Option(help="Frames a second to look at.")]
+PhasePrompts = Annotated[
+    Path | None, typer.Option(help="For an encoder: a file with a sentence for each phase.")
+]
+Phases = Annotated[
+    str | None,
+    typer.Option(help="For an encoder: cholec80, autolaparo, or names with commas between."),
+]
+DescribeUnfamiliar = Annotated[
+    bool,
+    typer.Option(
+        "--describe-unfamiliar",
+        help="Also describe frames unlike surgery or the training data. They may show people.",
+    ),
+]
+
 # Scoring captions.
 REFERENCES_HELP = "A file of reference captions, or a data set's folder or CVAT export."
 Metrics = Annotated[

@@ -24,4 +24,5 @@ def run(
     check_folder(out, force)
     larger = load_model(model, device).remember(data, split)
     larger.save(out, force)
+    assert larger.captioner
     print(f"Saved the model to {out}. It remembers {len(larger.captioner.corpus.examples)} scenes.")

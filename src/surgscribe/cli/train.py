@@ -3,18 +3,18 @@ from typing import Annotated
 
 import typer
 
-from surgscribe.cli.options import AsJson, Data, Device, Features, Force, TrainOn, Vocabulary
+from surgscribe.cli.options import AsJson, DataSets, Device, Features, Force, TrainOn, Vocabulary
 
 
 def run(
-    data: Data,
+    data: DataSets,
     out: Annotated[Path, typer.Option(help="The model's folder.")],
     model: Annotated[
         str | None, typer.Option(help="The captioner, such as grac or lookup.")
     ] = None,
     inputs: Annotated[
         str | None,
-        typer.Option(help="visual, layout or labelled. By default visual, if there are pixels."),
+        typer.Option(help="visual, layout or labelled. By default visual, if there are pictures."),
     ] = None,
     seed: Annotated[int, typer.Option(help="The random seed.")] = 1,
     epochs: Annotated[
@@ -26,6 +26,9 @@ def run(
     ] = None,
     detector: Annotated[
         bool, typer.Option(help="With pictures, also fit the detector that `describe` needs.")
+    ] = True,
+    measure: Annotated[
+        bool, typer.Option(help="With pictures, score the model on videos left out in turn.")
     ] = True,
     max_frames: Annotated[
         int, typer.Option(help="With a detector: the most frames to learn from.")
@@ -40,15 +43,11 @@ def run(
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
-    """Train a captioner on annotated scenes. If it is killed, the same command resumes."""
-    from surgscribe.datasets.scenes import read_scenes
-
-    scenes = read_scenes(data, vocabulary=vocabulary, features=features)
-
+    """Learn whatever the labels hold, and measure the model. A killed run resumes."""
     from surgscribe.captioning import train
 
     trained = train(
-        scenes,
+        data,
         out,
         model=model,
         inputs=inputs,
@@ -58,8 +57,18 @@ def run(
         encoder=encoder,
         settings=dict(change.partition("=")[::2] for change in changes or ()),
         detector=detector,
+        measure=measure,
         max_frames=max_frames,
+        vocabulary=vocabulary,
+        features=features,
         device=device,
         force=force,
     )
-    print(trained.card.model_dump_json() if as_json else f"Saved the model to {out}.")
+    card = trained.card
+    if as_json:
+        print(card.model_dump_json())
+        return
+    notes = [card.accuracy, *(card.measured or {}).get("notes", ())]
+    if card.measured:
+        notes.append(f"{out / 'card.md'} has its scores by video and by class.")
+    print("\n".join(filter(None, [*notes, f"Saved the model to {out}."])))

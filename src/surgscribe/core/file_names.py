@@ -3,6 +3,7 @@
 Their names stand apart from their readers, some of which take longer to import than a search does.
 """
 
+MODEL_FILE = "model.json"
 PROBE_FILE = "probe.json"
 RESULT_FILE = "result.json"
 

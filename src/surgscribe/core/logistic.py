@@ -48,7 +48,8 @@ def discounted(situations: Sequence[Hashable], discount: float = 0.5) -> NDArray
     """Each row's importance. A video's frames are near copies, so n of one situation count as
     n ** (1 - discount), and a long stretch does not outvote other videos."""
     counts = Counter(situations)
-    return np.array([counts[situation] for situation in situations], float) ** -discount
+    sizes = np.array([counts[situation] for situation in situations], float)
+    return np.asarray(sizes**-discount)
 
 
 class LogisticProblem:

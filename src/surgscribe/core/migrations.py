@@ -6,6 +6,8 @@ built again.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from surgscribe.core.errors import SurgscribeError
@@ -21,20 +23,47 @@ def _model_with_detector(card: Document) -> Document:
     return {"detector": None} | card
 
 
+def _model_with_any_parts(card: Document) -> Document:
+    """Until then, the backbone saw whole frames, and only familiarity kept frames undescribed."""
+    detector = card["detector"] and card["detector"] | {"crops": False, "knows_surgery": False}
+    recipe = card["recipe"]
+    digests = {"": detector.pop("videos", [])} if detector else {}
+    if recipe.get("pooling") == "patches":
+        recipe = recipe | {"pooling": "frame patches"}
+    return card | {"detector": detector, "recipe": recipe, "digests": digests}
+
+
+def _probe_with_digests(card: Document) -> Document:
+    return {"digests": [], "knows_surgery": False, "accuracy": None} | card
+
+
+def _timeline_with_statements(timeline: Document) -> Document:
+    """Version 2 may leave a claim's action unspecified, and leaves `source` empty."""
+    return timeline
+
+
 def _files_with_checksums(contents: Document) -> Document:
     return {"files": dict.fromkeys(map(str, contents["files"]), "")}
 
 
 STEPS: dict[str, list[Callable[[Document], Document]]] = {
-    "model": [_model_with_detector],
-    "probe": [],
-    "timeline": [],
+    "model": [_model_with_detector, _model_with_any_parts],
+    "probe": [_probe_with_digests],
+    "timeline": [_timeline_with_statements],
     "result": [],
     "run of captions": [],
     "study's record": [],
     "list of files": [_files_with_checksums],
 }
 """For each kind, the step from version 1 to 2, then that from 2 to 3, and so on."""
+
+
+def clear_old_journals(library: Path) -> None:
+    """Version 0.2 kept a picture of every frame in them, and a killed run left them behind."""
+    for pattern in (".*.progress", ".*.progress-journal"):
+        for path in library.glob(pattern):
+            with suppress(OSError):
+                path.unlink()
 
 
 def current_version(kind: str) -> int:

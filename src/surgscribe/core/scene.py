@@ -1,12 +1,19 @@
 """A frame's instruments, what they do, and its phase: as people label it or a model predicts it."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 UNSPECIFIED = "unspecified"
 """The action or target of a statement that names none."""
+
+
+Status = Literal["described", "blank", "unfamiliar"]
+"""`blank` is black or censored. `unfamiliar` is not surgery, or unlike anything in training."""
 
 
 class Triplet(NamedTuple):
@@ -15,6 +22,15 @@ class Triplet(NamedTuple):
     instrument: str
     action: str
     target: str
+
+    @property
+    def level(self) -> int:
+        """How many of its parts it names."""
+        return 1 + (self.action != UNSPECIFIED) + (self.target != UNSPECIFIED)
+
+    def levels(self) -> list["Triplet"]:
+        """The instrument alone, with its action, and with its target too, as far as it goes."""
+        return [Triplet(*self[:n], *[UNSPECIFIED] * (3 - n)) for n in range(1, self.level + 1)]
 
 
 Facts = frozenset[Triplet]
@@ -87,9 +103,22 @@ class Box(NamedTuple):
             return self
         return Box(*(min(max(side, 0.0), 1.0) for side in self))
 
+    def rounded(self) -> "Box":
+        return Box._make(round(side, 4) for side in self)
+
     def joined(self, other: "Box") -> "Box":
         """The smallest box around both."""
         return Box(*map(min, self[:2], other[:2]), *map(max, self[2:], other[2:]))
+
+    def within(self, region: "Box") -> "Box":
+        """From fractions of the image to fractions of a region of it."""
+        origin, size = region[:2] * 2, (region.width, region.height) * 2
+        return Box._make((side - o) / s for side, o, s in zip(self, origin, size, strict=True))
+
+    def placed(self, region: "Box") -> "Box":
+        """The reverse of `within`."""
+        origin, size = region[:2] * 2, (region.width, region.height) * 2
+        return Box._make(o + side * s for side, o, s in zip(self, origin, size, strict=True))
 
     def enlarged(self, factor: float) -> "Box":
         """The box scaled about its centre, within the image."""
@@ -125,6 +154,11 @@ class Instrument:
         """Its name, as a triplet calls it."""
         return self.name
 
+    @property
+    def triplet(self) -> Triplet:
+        target = self.target if self.action else None
+        return Triplet(self.name, self.action or UNSPECIFIED, target or UNSPECIFIED)
+
     def labels(self) -> dict[str, Any]:
         """What a person could say of it, for JSON."""
         return {key: getattr(self, key) for key in ("name", "box", "active", "action", "target")}
@@ -151,11 +185,12 @@ class Labelled(NamedTuple):
 
 
 FULLY_LABELLED = Labelled()
+UNLABELLED = Labelled(instruments=False, actions=False, caption=False)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, repr=False)
 class Scene:
-    """One frame's graph, with its reference caption and its pixels or features where they exist."""
+    """One frame's graph, with its caption and its pixels or features where they exist."""
 
     id: str
     sequence: str
@@ -174,12 +209,77 @@ class Scene:
     """When `video` starts, in a sequence that was recorded in several files."""
     labelled: Labelled = FULLY_LABELLED
     origin: Literal["person", "model"] = "person"
+    pixels: "Image | None" = field(default=None, compare=False)
+    """A picture that has no file."""
+
+    # Only a model's scenes have the rest.
+    status: Status = "described"
+    may_show: bool = False
+    """Whether the picture is known to be of surgery."""
+    phase_confidence: float | None = None
+    triplets: tuple[Claim, ...] = ()
+    """The statements that the caption makes, each of one of `instruments`."""
+    alternatives: tuple[Claim, ...] = ()
+    """All else that has some chance: instruments, with an action, and whole triplets."""
+    candidates: tuple[Instrument, ...] = ()
+    """All that may be an instrument, however faint, each with the best guess at what it does."""
+    evidence: tuple[Evidence, ...] = ()
+    unread: tuple[str, ...] = ()
+    """Parts of the caption that state no triplet of the vocabulary."""
 
     @property
     def has_picture(self) -> bool:
-        return bool(self.image or self.video)
+        return bool(self.image or self.video or self.pixels)
+
+    @property
+    def chances(self) -> dict[Triplet, float]:
+        """Of each triplet that has any, stated or not."""
+        rising = sorted((*self.alternatives, *self.triplets), key=lambda claim: claim.confidence)
+        return {claim.triplet: claim.confidence for claim in rising}
+
+    def unlabelled(self) -> "Scene":
+        """Its place and its picture alone."""
+        return Scene(
+            self.id,
+            self.sequence,
+            self.time,
+            image=self.image,
+            video=self.video,
+            video_start=self.video_start,
+            pixels=self.pixels,
+            labelled=UNLABELLED,
+        )
+
+    def draw(self) -> "Image":
+        """Its picture, with its boxes, their labels and its caption."""
+        from surgscribe.video.drawing import draw_scene
+
+        return draw_scene(self)
+
+    def __repr__(self) -> str:
+        names = ", ".join(tool.name for tool in self.instruments)
+        parts = self.caption or names, self.phase, self.status.removeprefix("described")
+        return f"<Scene {self.id} at {self.time:g} s: {'; '.join(filter(None, parts)):.200}>"
+
+
+BEST_GUESS = 0.4
+"""The chance from which a candidate counts among a scene's best guesses."""
+
+
+def claims_about(tool: Instrument, chances: Mapping[Triplet, float]) -> list[Claim]:
+    """What could be said of a candidate, at each level. Its scene's `chances` are those of the
+    likeliest of its class, so a fainter one gets a share of them."""
+    levels = tool.triplet.levels()
+    share = tool.confidence / max(chances.get(levels[0], 0), tool.confidence, 1e-9)
+    deeper = (Claim(*fact, round(share * chances.get(fact, 0), 4)) for fact in levels[1:])
+    return [Claim(*levels[0], tool.confidence), *deeper]
+
+
+def listed(claims: Iterable[Claim | Instrument]) -> str:
+    """For a table's cell, such as `grasper > retract > liver | hook`."""
+    return " | ".join(" > ".join(claim.triplet[: claim.triplet.level]) for claim in claims)
 
 
 def facts_of(instruments: Iterable[Instrument]) -> list[Triplet]:
     """What the labels say."""
-    return [Triplet(t.name, t.action, t.target or UNSPECIFIED) for t in instruments if t.action]
+    return [tool.triplet for tool in instruments if tool.action]

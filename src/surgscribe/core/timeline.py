@@ -1,23 +1,23 @@
 """What happens in a recording, and when. Times are seconds from its first frame."""
 
-import os
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Annotated, Literal, Self
-from urllib.parse import quote, unquote
+from typing import TYPE_CHECKING, Annotated, Literal, Self
+from urllib.parse import unquote
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
 from surgscribe.core.file_names import TIMELINE_FILE
 from surgscribe.core.migrations import current_version
 from surgscribe.core.reading import read_document
-from surgscribe.core.scene import UNSPECIFIED, Claim, Evidence, Instrument
+from surgscribe.core.scene import UNSPECIFIED, Claim, Evidence, Instrument, Status, listed
+from surgscribe.core.table import Cell, Table
 from surgscribe.core.version import __version__
+from surgscribe.core.vocabulary import NOTHING_SURE
 
-Status = Literal["described", "blank", "unfamiliar"]
-"""`blank` is black or censored. `unfamiliar` is unlike anything in training."""
+if TYPE_CHECKING:
+    import pandas
 
 
 def _with_name(tool: object) -> object:
@@ -75,7 +75,9 @@ class Segment(Record):
     @property
     def idle(self) -> bool:
         """A caption may state no triplet that can be read, though an instrument is at work."""
-        return self.described and not (self.triplets or any(s.active for s in self.instruments))
+        acts = any(claim.action != UNSPECIFIED for claim in self.triplets)
+        is_busy = acts or any(tool.active for tool in self.instruments)
+        return self.described and not is_busy and self.caption != NOTHING_SURE
 
 
 class Origin(Record):
@@ -88,7 +90,7 @@ class Origin(Record):
     """Names the embeddings: only those of one space can be compared."""
     training_videos: int = 0
     held_out: bool = True
-    """False if a training video has this recording's name."""
+    """False if a training video has this recording's name or content."""
     accuracy: str | None = None
     """What is known of how often it is right, in a sentence or two."""
 
@@ -99,7 +101,7 @@ class Totals(Record):
     described: float
     not_described: float
     idle: float | None
-    """Described, with no instrument active. None where only phases are recognised."""
+    """Described, with no instrument active. None where the model knows no actions."""
     phases: dict[str, float]
     instruments: dict[str, float]
     actions: dict[str, float]
@@ -110,8 +112,8 @@ class Timeline(Record):
     format_version: int = current_version("timeline")
     version: str = __version__
     name: str
-    source: str
-    """The video or image folder, relative to the timeline's folder. See `as_source`."""
+    source: str = ""
+    """Only up to version 0.2: the way from its folder to the recording, escaped as in a URL."""
     digest: str = ""
     """Of the files that were looked at, so that clips are never cut from other footage."""
     duration: float
@@ -146,16 +148,41 @@ class Timeline(Record):
                 for name in {getattr(fact, role) for fact in segment.triplets} - {UNSPECIFIED}
             )
 
-        sees_instruments = self.origin.kind == "captioner"
+        sees_actions = self.origin.kind == "captioner" and self.phrases.get("actions") != {}
         return Totals(
             described=seconds(lambda s: s.described),
             not_described=seconds(lambda s: not s.described),
-            idle=seconds(lambda s: s.idle) if sees_instruments else None,
+            idle=seconds(lambda s: s.idle) if sees_actions else None,
             phases=_summed((span.name, span.end - span.start) for span in self.phases),
             instruments=_summed((span.name, span.end - span.start) for span in self.instruments),
             actions=by_role("action"),
             targets=by_role("target"),
         )
+
+    def __repr__(self) -> str:
+        return f"<Timeline {self.name}: {self.duration:g} s in {len(self)} segments>"
+
+    __str__ = __repr__
+
+    def __len__(self) -> int:
+        return len(self.segments)
+
+    def __getitem__(self, index: int) -> Segment:
+        return self.segments[index]
+
+    def table(self) -> Table:
+        """A row for each segment. Times are seconds."""
+        columns = ["start", "end", "status", "phase", "caption", "confidence", "key_frame"]
+        rows: list[list[Cell]] = []
+        for segment in self.segments:
+            cells = (getattr(segment, column) for column in columns)
+            names = {tool.name for tool in segment.instruments} | {c[0] for c in segment.triplets}
+            rounded = (round(cell, 3) if isinstance(cell, float) else cell for cell in cells)
+            rows.append([self.name, *rounded, " | ".join(sorted(names)), listed(segment.triplets)])
+        return Table("Segments", ["recording", *columns, "instruments", "triplets"], rows)
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        return self.table().to_pandas()
 
     def to_json(self) -> str:
         return _Stored(**dict(self), totals=self.totals()).model_dump_json(indent=1, by_alias=True)
@@ -166,11 +193,6 @@ class Timeline(Record):
         stored = dict(read_document(Path(folder, TIMELINE_FILE), _Stored, "timeline", remedy))
         del stored["time"]
         return cls(**stored)
-
-
-def as_source(path: str) -> str:
-    """JSON cannot hold the bytes of a name that is not UTF-8, so they are escaped as in a URL."""
-    return re.sub("[%\udc80-\udcff]", lambda found: quote(os.fsencode(found[0])), path)
 
 
 class _Stored(Timeline):

@@ -1,5 +1,6 @@
 """A procedure's instruments, actions and targets, and the words for them."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
@@ -16,6 +17,8 @@ ROLES: tuple[Role, ...] = ("instruments", "actions", "targets")
 BUILT_IN = ("endovis18", "tors", "cholect50", "demo")
 MAX_PHRASE_CHARACTERS = 500
 NOTHING_ACTIVE = "No instrument is active"
+NOTHING_IN_VIEW, NOTHING_SURE = "No instrument is in view", "Nothing can be said for sure"
+ARTICLE = re.compile(r"^(?:an?|the) ", re.IGNORECASE)
 
 Phrases = Mapping[str, list[str]]
 
@@ -114,21 +117,32 @@ class Vocabulary:
         }
         return replace(self, **added)
 
+    def class_called(self, role: Role, name: str) -> str | None:
+        """The class with this name or else, if there is just one, with this among its phrases."""
+        phrases: Phrases = getattr(self, role)
+        having = [n for n, said in phrases.items() if plain(name) in map(_without_article, said)]
+        return self._classes[role].get(plain(name)) or (having[0] if len(having) == 1 else None)
+
     def word(self, triplets: Iterable[Triplet]) -> str:
         """A neutral caption: one clause for each fact, in the vocabulary's order."""
+        return capitalised(" and ".join(self.clauses(triplets).values())) or NOTHING_ACTIVE
+
+    def clauses(self, triplets: Iterable[Triplet]) -> dict[Triplet, str]:
         order = list(self.instruments)
         facts = sorted(set(triplets), key=lambda fact: (order.index(fact.instrument), fact))
-        clauses = (self.clause([fact.instrument], fact.action, fact.target) for fact in facts)
-        return capitalised(" and ".join(clauses)) or NOTHING_ACTIVE
+        return {fact: self.clause([fact.instrument], fact.action, fact.target) for fact in facts}
 
     def clause(self, subjects: list[str], action: str, target: str, with_is: bool = True) -> str:
         parts = [" and ".join(self.instruments[name][0] for name in subjects)]
         if with_is:
             parts.append("is" if len(subjects) == 1 else "are")
-        parts.append(self.actions[action][0])
-        if target != UNSPECIFIED:
-            parts.append((self.targets.get(target) or self.instruments[target])[0])
-        return " ".join(parts)
+        return " ".join([*parts, self.predicate(action, target)])
+
+    def predicate(self, action: str, target: str) -> str:
+        verb = "in view" if action == UNSPECIFIED else self.actions[action][0]
+        if target == UNSPECIFIED:
+            return verb
+        return f"{verb} {(self.targets.get(target) or self.instruments[target])[0]}"
 
     @cached_property
     def _classes(self) -> dict[Role, dict[str, str]]:
@@ -154,6 +168,19 @@ def load_vocabulary(name_or_path: str | Path) -> Vocabulary:
 
 def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
+
+
+def label(name: str) -> str:
+    """`cystic_duct`, `cystic-duct` and `CysticDuct` as words. Other names stay as they are."""
+    if re.fullmatch(r"(?:[A-Z][a-z]{2,}){2,}", name):
+        return re.sub(r"(?<!^)[A-Z]", lambda capital: f" {capital[0].lower()}", name)
+    if re.fullmatch(r"(?![A-Z]-)[^\W_]+(?:[_-][^\W_]+)+", name):  # But not `L-Hook`.
+        return name.replace("_" if "_" in name else "-", " ")
+    return name
+
+
+def _without_article(phrase: str) -> str:
+    return ARTICLE.sub("", plain(phrase))
 
 
 def _is_phrases(table: object) -> bool:

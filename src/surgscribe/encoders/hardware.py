@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
 import torch
-from threadpoolctl import ThreadpoolController, threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.video.pipeline import map_ahead
@@ -26,7 +26,9 @@ def choose_device(name: str | None = None) -> torch.device:
         raise SurgscribeError(f"Device {name!r} cannot be used here. Try --device cpu.") from error
 
 
-def side_by_side(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def side_by_side(
+    function: Callable[[T], R], items: Iterable[T], stopped: threading.Event | None = None
+) -> Iterator[R]:
     """Like `map`, on as many workers as PyTorch has threads, each computing on one thread.
 
     For a small model that is faster, as idle threads no longer spin against each other, and its
@@ -47,7 +49,7 @@ def side_by_side(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
 
     workers = torch.get_num_threads()
     with _BLAS.held_to_one_thread(libraries):
-        yield from map_ahead(on_one_thread, items, workers, threads=workers)
+        yield from map_ahead(on_one_thread, items, workers, threads=workers, stopped=stopped)
 
 
 class _SharedBlas:
@@ -75,22 +77,6 @@ class _SharedBlas:
 
 
 _BLAS = _SharedBlas()
-
-
-@contextmanager
-def one_thread_each() -> Iterator[int]:
-    """Yield the number of PyTorch's threads, for the caller to run that many jobs side by side.
-
-    For a small model that is faster, as NumPy's and PyTorch's idle threads no longer spin against
-    each other, and its results no longer depend on the number of cores.
-    """
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with threadpool_limits(1, "blas"):
-            yield threads
-    finally:
-        torch.set_num_threads(threads)
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:

@@ -1,10 +1,12 @@
 """Embed the windows of a recording, through the cache."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
+from typing import Protocol
 
 import numpy as np
+from PIL import Image
 
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.progress import progress_bar
@@ -18,7 +20,7 @@ from surgscribe.encoders.base import (
 )
 from surgscribe.encoders.cache import EmbeddingCache, Vectors
 from surgscribe.encoders.precomputed import PrecomputedEncoder
-from surgscribe.video.footage import Footage, open_footage
+from surgscribe.video.footage import open_footage
 from surgscribe.video.sources import Recording
 from surgscribe.video.windows import FrameTimes, Numbers, Seconds
 
@@ -26,9 +28,22 @@ POOLING = "mean-similarity"
 """Names the rule for signatures: a window's product with a unit text is the frames' mean cosine."""
 
 
+class Frames(Protocol):
+    """What embedding needs of `Footage`."""
+
+    recording: Recording
+    times: FrameTimes
+
+    def keys(self, numbers: Sequence[int]) -> list[str]: ...
+
+    def read(
+        self, numbers: Iterable[int], prepare: Callable[[Image.Image], Pixels], ahead: int
+    ) -> Iterator[tuple[int, Pixels]]: ...
+
+
 def embed_windows(
     encoder: Encoder,
-    recording: Recording,
+    recording: Recording | Frames,
     times: Sequence[float] | Seconds,
     lengths: Iterable[int] = (16,),
     *,
@@ -43,13 +58,14 @@ def embed_windows(
     anchors, lengths = np.asarray(times, float), list(lengths)
     if not len(anchors) or not lengths:
         return {length: stack([]) for length in lengths}
+    name = (recording if isinstance(recording, Recording) else recording.recording).name
     if isinstance(encoder, PrecomputedEncoder):
-        frame_times, vectors = encoder.frames_of(recording.name)
+        frame_times, vectors = encoder.frames_of(name)
         return {
             length: _mean(vectors, frame_times.windows(anchors, length, spacing), unit)
             for length in lengths
         }
-    footage = open_footage(recording)
+    footage: Frames = open_footage(recording) if isinstance(recording, Recording) else recording
     frame_times = footage.times
     while True:
         windows = {length: frame_times.windows(anchors, length, spacing) for length in lengths}
@@ -57,9 +73,9 @@ def embed_windows(
         keys = dict(zip(numbers, footage.keys(numbers), strict=True))
         try:
             if isinstance(encoder, WindowEncoder):
-                return _by_window(encoder, footage, recording.name, windows, keys, unit)
+                return _by_window(encoder, footage, name, windows, keys, unit)
             if isinstance(encoder, ImageEncoder):
-                vectors = _by_frame(encoder, footage, recording.name, keys)
+                vectors = _by_frame(encoder, footage, name, keys)
                 return {
                     length: _mean(vectors, np.searchsorted(numbers, rows), unit)
                     for length, rows in windows.items()
@@ -96,7 +112,7 @@ def _mean(vectors: Vectors, windows: Numbers, unit: bool) -> Vectors:
 
 
 def _by_frame(
-    encoder: ImageEncoder, footage: Footage, name: str, keys: Mapping[int, str]
+    encoder: ImageEncoder, footage: Frames, name: str, keys: Mapping[int, str]
 ) -> Vectors:
     cache = EmbeddingCache(encoder.cache_key)
     vectors = cache.read(keys.values())
@@ -115,7 +131,7 @@ def _by_frame(
 
 def _by_window(
     encoder: WindowEncoder,
-    footage: Footage,
+    footage: Frames,
     name: str,
     windows: Mapping[int, Numbers],
     keys: Mapping[int, str],
@@ -143,7 +159,7 @@ def _by_window(
 
 
 def _fill_windows(
-    encoder: WindowEncoder, footage: Footage, windows: Mapping[str, list[int]]
+    encoder: WindowEncoder, footage: Frames, windows: Mapping[str, list[int]]
 ) -> Iterator[tuple[str, list[Pixels]]]:
     """Prepare each frame once, and keep it only while a window still needs it."""
     order = sorted(windows, key=lambda key: windows[key][-1])

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,94 +11,118 @@ from PIL import Image
 from surgscribe.core.cache import fingerprint
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.progress import progress_bar
-from surgscribe.core.scene import Scene
+from surgscribe.core.scene import WHOLE_FRAME, Box, Scene, Status
 from surgscribe.core.store import Store
 from surgscribe.core.streams import batches
-from surgscribe.encoders import ImageEncoder, load_encoder
+from surgscribe.encoders import Encoder, ImageEncoder, load_encoder
 from surgscribe.encoders.cache import Vectors
 from surgscribe.encoders.pretrained import PretrainedEncoder
-from surgscribe.encoders.stills import Still, content_keys, read_stills
-from surgscribe.video.pipeline import map_ahead
+from surgscribe.perception.pictures import Picture, scene_views
+from surgscribe.video.endoscope import FieldOfView
+from surgscribe.video.scene_pictures import picture_keys, read_pictures
 
 DEFAULT_BACKBONE = "facebook/dinov2-small"
-SIZE = (336, 196)
-_BATCH = 4
+BATCH = 4
+_DARK = 40
+_PICTURE_SIZE, _FRAME_SIZE = (252, 196), (336, 196)
+"""Black sides take a quarter of a usual frame, so these give an instrument as many patches."""
 
 
-class View(NamedTuple):
-    """One picture as the backbone sees it."""
-
+class FrameFeatures(NamedTuple):
     pooled: Vectors
     grid: NDArray[np.float16]
     """Rows by columns by features."""
+    colours: NDArray[np.uint8]
+    """Each patch's red, green and blue."""
+    region: Box
+    """The part of the frame that the grid covers."""
+    status: Status
+    """By the pixels alone."""
 
+    @property
+    def texture(self) -> Vectors:
+        """The mean of the lit patches, by the earlier of their layers."""
+        lit = (self.colours.max(axis=-1) > _DARK).ravel() + np.float32(1e-4)
+        patches = self.grid[..., : len(self.pooled)].reshape(len(lit), -1)
+        return np.asarray(lit @ patches.astype(np.float32) / lit.sum())
 
-def has_patches(name: str, device: str | None) -> bool:
-    try:
-        return bool(Backbone(name, device).see([Image.new("RGB", SIZE)]))
-    except SurgscribeError:
-        return False
+    def to_bytes(self) -> bytes:
+        buffer = io.BytesIO()
+        for part in self:
+            np.save(buffer, np.asarray(part))
+        return buffer.getvalue()
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        buffer = io.BytesIO(content)
+        pooled, grid, colours, region, status = (np.load(buffer) for _ in cls._fields)
+        return cls(pooled, grid, colours, Box(*region.tolist()), status.item())
 
 
 class Backbone:
-    def __init__(self, name: str, device: str | None = None) -> None:
-        encoder = load_encoder(name, device=device, precision="float32")
+    """If it `crops`, it sees the endoscope's picture alone; else a plain recorder's frame."""
+
+    def __init__(self, encoder: str | Encoder, device: str | None = None, crops: bool = True):
+        if isinstance(encoder, str):
+            encoder = load_encoder(encoder, device=device, precision="float32")
+            if isinstance(encoder, PretrainedEncoder):
+                encoder.allow_rough_precision()
         if not isinstance(encoder, ImageEncoder):
-            raise SurgscribeError(f"{name} has no patch features. Try {DEFAULT_BACKBONE}.")
-        if isinstance(encoder, PretrainedEncoder):
-            encoder.allow_rough_precision()
-        self.encoder = encoder
+            raise SurgscribeError(f"{encoder.name} has no patch features. Try {DEFAULT_BACKBONE}.")
+        self.encoder, self._crops = encoder, crops
+        self._size = _PICTURE_SIZE if crops else _FRAME_SIZE
 
-    @staticmethod
-    def shrink(image: Image.Image) -> Image.Image:
-        return image.resize(SIZE, Image.Resampling.BICUBIC, reducing_gap=2)
+    def embed(self, pictures: Sequence[Picture]) -> list[FrameFeatures]:
+        images = list(map(self._resized, pictures))
+        pooled, grids = self.encoder.embed_for_detector(images, self._size)
+        return [
+            FrameFeatures(
+                vector,
+                grid.astype(np.float16),
+                np.asarray(image.resize(grid.shape[1::-1], Image.Resampling.BOX)),
+                self.region(picture),
+                picture.status,
+            )
+            for picture, image, vector, grid in zip(pictures, images, pooled, grids, strict=True)
+        ]
 
-    def see(self, images: Sequence[Image.Image]) -> list[View]:
-        """Takes pictures from `shrink`."""
-        pooled, grids = self.encoder.embed_for_detector(images, SIZE)
-        return list(map(View, pooled, grids.astype(np.float16)))
+    def region(self, picture: Picture) -> Box:
+        view = picture.view
+        return view.box if self._crops else WHOLE_FRAME if view.is_plain else view.plain_box
 
-    def see_scenes(self, scenes: Sequence[Scene]) -> Iterator[View]:
+    def embed_scenes(self, scenes: Sequence[Scene]) -> Iterator[FrameFeatures]:
         """Through the cache, which is filled first, so that a stopped run loses nothing."""
-        stills = list(map(Still.of, scenes))
-        keys = dict(zip(stills, content_keys(stills), strict=True))
-        store = Store(fingerprint([self.encoder.cache_key, "patches", SIZE]))
-        missing: list[Still] = []
-        for batch in batches(keys, _BATCH):
-            found = store.read(keys[still] for still in batch)
-            missing += [still for still in batch if keys[still] not in found]
-        if missing:
-            self._fill(store, {still: keys[still] for still in missing})
-        return _stored_views(store, [keys[still] for still in stills])
+        views = scene_views(scenes)
+        keys = [f"{k} {view.key}" for k, view in zip(picture_keys(scenes), views, strict=True)]
+        store = Store(fingerprint([self.encoder.cache_key, "frame features", self._size]))
+        wanted = {key: (scene, view) for key, scene, view in zip(keys, scenes, views, strict=True)}
+        for batch in batches(list(wanted), BATCH):
+            for key in store.read(batch):
+                del wanted[key]
+        if wanted:
+            self._fill(store, wanted)
+        for batch in batches(keys, BATCH):
+            if len(found := store.read(batch)) < len(set(batch)):
+                raise SurgscribeError(f"{store.path} was emptied while in use. Run this again.")
+            yield from (FrameFeatures.from_bytes(found[key]) for key in batch)
 
-    def _fill(self, store: Store, keys: dict[Still, str]) -> None:
-        from surgscribe.encoders.hardware import one_thread_each
+    def _fill(self, store: Store, wanted: dict[str, tuple[Scene, FieldOfView]]) -> None:
+        from surgscribe.encoders.hardware import side_by_side
 
-        def seen(named: list[tuple[str, Image.Image]]) -> dict[str, bytes]:
-            names, images = zip(*named, strict=True)
-            return dict(zip(names, map(_packed, self.see(images)), strict=True))
+        keys, (scenes, views) = list(wanted), zip(*wanted.values(), strict=True)
 
-        pictures = read_stills(keys, lambda s, image: (keys[s], self.shrink(image)), 2 * _BATCH)
-        with progress_bar("Embedding frames", len(keys)) as advance, one_thread_each() as lanes:
-            for entries in map_ahead(seen, batches(pictures, _BATCH), lanes):
+        def embedded(batch: list[tuple[int, Image.Image]]) -> dict[str, bytes]:
+            features = self.embed([Picture.of(image, views[at]) for at, image in batch])
+            return {keys[at]: one.to_bytes() for (at, _), one in zip(batch, features, strict=True)}
+
+        frames = read_pictures(scenes, lambda _, image: image, BATCH)
+        with progress_bar("Embedding frames", len(wanted)) as advance:
+            for entries in side_by_side(embedded, batches(frames, BATCH)):
                 store.write(entries)
                 advance(len(entries))
 
-
-def _stored_views(store: Store, keys: list[str]) -> Iterator[View]:
-    for batch in batches(keys, _BATCH):
-        if len(found := store.read(batch)) < len(set(batch)):
-            raise SurgscribeError(f"{store.path} was emptied while in use. Run this again.")
-        yield from (_unpacked(found[key]) for key in batch)
-
-
-def _packed(view: View) -> bytes:
-    buffer = io.BytesIO()
-    for array in view:
-        np.save(buffer, array)
-    return buffer.getvalue()
-
-
-def _unpacked(content: bytes) -> View:
-    buffer = io.BytesIO(content)
-    return View(np.load(buffer), np.load(buffer))
+    def _resized(self, picture: Picture) -> Image.Image:
+        if self._crops:
+            return picture.view.crop(picture.frame, self._size)
+        plain = picture.view.as_plain(picture.frame)
+        return plain.resize(self._size, Image.Resampling.BICUBIC, reducing_gap=2)

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class PerceptionCard:
-    """What `model.json` says about a model's detector."""
-
     backbone: str
     identity: str
     """Of the backbone's weights and preprocessing."""
-    classes: tuple[str, ...]
-    phases: tuple[str, ...]
-    frames: int
-    frames_with_boxes: int
-    videos: tuple[str, ...] = ()
-    """The digests of the training videos, which tell them under any name."""
+    classes: tuple[str, ...] = ()
+    actions: tuple[str, ...] = ()
+    targets: tuple[str, ...] = ()
+    phases: tuple[str, ...] = ()
+    frames: int = 0
+    frames_with_boxes: int = 0
+    crops: bool = True
+    """Whether it was fitted on the endoscope's picture alone, or on whole frames."""
+    knows_surgery: bool = True
+    """False if most training frames do not look like surgery, as a phantom's do not."""

@@ -1,4 +1,4 @@
-"""Whether a frame resembles those that a model trained on."""
+"""Whether a frame, and a recording as a whole, resemble those that a model trained on."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from surgscribe.core.logistic import Linear
 from surgscribe.encoders.base import unit_length
 from surgscribe.encoders.cache import Vectors
 
@@ -16,8 +17,19 @@ _LEAST_REACH, _MOST_REACH = 0.03, 0.65
 _TYPICAL = 0.95
 """The share of frames that is kept, as training videos have moments outside the body, too."""
 
+_SHRINKAGE = 0.02
+_LEAST_VIDEOS, _MOST_FOLDS = 3, 5
+_NOVEL, _DOUBT = 1.15, 0.15
+"""New cholecystectomies stay under the first, and most single frames of them under the sum."""
+_GLANCE = 10.0
+"""Seconds within which frames count as one."""
+NEAR_COPY = 0.08
+"""A frame within this cosine distance of a training frame is not novel, whatever its texture."""
+
 
 class Familiarity(NamedTuple):
+    """Tells frames that are far from all training frames, such as those outside the body."""
+
     examples: Vectors
     """Unit embeddings of some training frames."""
     reach: float
@@ -51,3 +63,49 @@ class Familiarity(NamedTuple):
     @classmethod
     def stored(cls, weights: Mapping[str, NDArray[Any]]) -> Self:
         return cls(weights["familiar.examples"], float(weights["familiar.reach"][0]))
+
+
+class Novelty(NamedTuple):
+    """Tells another procedure, which is too near for `Familiarity`, by a Mahalanobis distance.
+
+    Its unit is that of a typical training frame from the other training videos.
+    """
+
+    whitening: Linear
+
+    @classmethod
+    def fit(cls, videos: Sequence[Vectors]) -> Self | None:
+        """With too few videos, nothing says how far a new one may be."""
+        if len(videos) < _LEAST_VIDEOS:
+            return None
+        folds = min(len(videos), _MOST_FOLDS)
+        held_out = [
+            model.of(frames)
+            for fold in range(folds)
+            for model in [cls._whitened([v for at, v in enumerate(videos) if at % folds != fold])]
+            for frames in videos[fold::folds]
+        ]
+        quartiles = [np.quantile(distances, 0.25) for distances in held_out]
+        # Where the training videos differ much among themselves, so may a new one.
+        unit = float(
+            np.max([np.median(np.concatenate(held_out)), np.quantile(quartiles, 0.9), 1e-6])
+        )
+        return cls(Linear(*(part / unit for part in cls._whitened(videos).whitening)))
+
+    def of(self, textures: Vectors) -> Vectors:
+        return np.asarray(np.linalg.norm(self.whitening.logits(textures), axis=-1), np.float32)
+
+    @classmethod
+    def _whitened(cls, videos: Sequence[Vectors]) -> Self:
+        frames = np.concatenate(videos).astype(float)
+        centred = frames - frames.mean(axis=0)
+        variances, axes = np.linalg.eigh(centred.T @ centred / len(frames))
+        weights = axes / np.sqrt(variances + _SHRINKAGE * variances.mean() + 1e-9)
+        bias = -frames.mean(axis=0) @ weights
+        return cls(Linear(weights.astype(np.float32), bias.astype(np.float32)))
+
+
+def is_other_footage(times: Sequence[float], novelties: Sequence[float]) -> bool:
+    """Whether three quarters of a recording's frames are novel. Few frames need to be more so."""
+    glances = len({time // _GLANCE for time in times})
+    return bool(glances and np.quantile(novelties, 0.25) > _NOVEL + _DOUBT / glances**0.5)

@@ -1,88 +1,61 @@
-"""All that a model needs to turn raw pictures into scenes: instruments, phase, familiarity."""
+"""From pictures to scenes: first each picture by itself, then all of a recording together."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any, Self
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from PIL import Image
 
+from surgscribe.core.cache import fingerprint
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.logistic import Linear, LogisticProblem, probabilities
-from surgscribe.core.scene import WHOLE_FRAME, Box, Scene
-from surgscribe.core.store import digest_files
-from surgscribe.encoders.cache import Vectors
-from surgscribe.encoders.hardware import choose_device, one_thread_each
-from surgscribe.encoders.stills import Still, read_stills
-from surgscribe.perception.backbone import Backbone, View
+from surgscribe.core.logistic import Linear
+from surgscribe.core.scene import Scene, Status
+from surgscribe.encoders import Encoder
+from surgscribe.perception.action_classifier import ActionClassifier
+from surgscribe.perception.backbone import Backbone, FrameFeatures
+from surgscribe.perception.calibration import Calibration, Cues
 from surgscribe.perception.card import PerceptionCard
-from surgscribe.perception.detector.head import Head, Maps, find, judge
-from surgscribe.perception.detector.pseudo_boxes import Tools
-from surgscribe.perception.detector.training import fit_head, locate
-from surgscribe.perception.observation import Candidates
-from surgscribe.perception.out_of_distribution import Familiarity
+from surgscribe.perception.observation import NOTHING, Candidates, Observation
+from surgscribe.perception.out_of_distribution import (
+    NEAR_COPY,
+    Familiarity,
+    Novelty,
+    is_other_footage,
+)
+from surgscribe.perception.phase_order import PhaseOrder
+from surgscribe.perception.pictures import Picture
 from surgscribe.perception.pooling import pooled_features
+from surgscribe.perception.tracking import smoothed
 
-_CLASS_C, _PHASE_BY_LOOK_C, _PHASE_BY_INSTRUMENT_C = 0.03, 0.01, 0.3
-"""Inverse penalties of the logistic regressions."""
+if TYPE_CHECKING:
+    from surgscribe.perception.detector.detector import Detector
+
+PHASE_CHANGE = 12.0
+"""What a change of phase costs where no order is known. A sure phase must then last about 5 s."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False, eq=False)
 class Perception:
+    """It has the parts that its training labels could teach."""
+
     card: PerceptionCard
-    head: Head
-    class_model: Linear
-    """A second opinion on the class, from all patches of a box."""
-    familiarity: Familiarity
-    phase_model: Linear | None
+    detector: "Detector | None" = None
+    actions: ActionClassifier | None = None
+    calibration: Calibration = Calibration()  # noqa: RUF009
+    phase_classifier: Linear | None = None
+    """On the pooled features, followed by how clearly each instrument shows."""
+    phase_order: PhaseOrder | None = None
+    familiarity: Familiarity | None = None
+    novelty: Novelty | None = None
     device: str | None = None
 
-    @classmethod
-    def fit(
-        cls, scenes: Sequence[Scene], classes: list[str], name: str, seed: int, device: str | None
-    ) -> tuple[Self, list[Scene]]:
-        """Also returns the scenes, with a box for each instrument that had none."""
-        backbone = Backbone(name, device)
-        pooled, grids = [], None
-        for row, view in enumerate(backbone.see_scenes(scenes)):
-            if grids is None:
-                grids = np.empty((len(scenes), *view.grid.shape), np.float16)
-            grids[row] = view.grid
-            pooled.append(view.pooled)
-        assert grids is not None
-        tools = [scene.instruments for scene in scenes]
-        colours, where = partial(_patch_colours, scenes, grids.shape), choose_device(device)
-        head, boxed = fit_head(torch.from_numpy(grids), colours, tools, classes, seed, where)
-        class_model = _fit_classes(grids, boxed, classes)
-        phases = tuple(dict.fromkeys(scene.phase for scene in scenes if scene.phase))
-        videos = defaultdict(list)
-        for scene, vector in zip(scenes, pooled, strict=True):
-            if scene.instruments:  # Other frames may be from outside the body.
-                videos[scene.sequence].append(vector)
-        card = PerceptionCard(
-            backbone=name,
-            identity=backbone.encoder.identity,
-            classes=tuple(classes),
-            phases=phases if len(phases) > 1 else (),
-            frames=len(scenes),
-            frames_with_boxes=sum(all(tool.box for tool in some) for some in tools),
-            videos=tuple(digest_files(sorted({scene.video for scene in scenes if scene.video}))),
-        )
-        familiarity = Familiarity.fit(list(map(np.array, videos.values())))
-        located = [replace(s, instruments=t) for s, t in zip(scenes, boxed, strict=True)]
-        perception = cls(card, head, class_model, familiarity, None, device)
-        if card.phases:
-            phase_model = perception._fit_phases(scenes, list(map(View, pooled, grids)))
-            perception = replace(perception, phase_model=phase_model)
-        return perception, located
+    has_patches: ClassVar[bool] = True
 
     @cached_property
     def backbone(self) -> Backbone:
-        backbone = Backbone(self.card.backbone, self.device)
+        backbone = Backbone(self.card.backbone, self.device, self.card.crops)
         if backbone.encoder.identity != self.card.identity:
             raise SurgscribeError(
                 f"The weights or preprocessing of {self.card.backbone} have changed since this "
@@ -90,84 +63,151 @@ class Perception:
             )
         return backbone
 
-    def detect(self, view: View) -> Candidates:
-        found = find(self._maps(view))
-        logits = self.class_model.logits(_inside(view.grid, found.boxes))
-        both = np.sqrt(found.classes * probabilities(logits, multi_label=False))
-        return found._replace(classes=(both / both.sum(axis=1, keepdims=True)).astype(np.float32))
+    @property
+    def encoder(self) -> Encoder:
+        return self.backbone.encoder
 
-    def judge(self, view: View, boxes: list[Box]) -> Candidates:
-        return judge(self._maps(view), boxes)
+    @property
+    def space(self) -> str:
+        """Only embeddings of one space can be compared."""
+        return fingerprint([self.encoder.identity, "cropped" if self.card.crops else "whole"])
 
-    def with_boxes(self, scenes: Sequence[Scene]) -> list[Scene]:
-        """The scenes, with a box for each labelled instrument that had none."""
-        classes = list(self.card.classes)
-        lacking = [scene for scene in scenes if not all(tool.box for tool in scene.instruments)]
-        views = self.backbone.see_scenes(lacking) if lacking else ()
-        located = {
-            scene.id: locate(self.head, torch.from_numpy(view.grid), scene.instruments, classes)
-            for scene, view in zip(lacking, views, strict=True)
-        }
-        return [replace(s, instruments=located.get(s.id, s.instruments)) for s in scenes]
+    def observe_pictures(
+        self, scenes: Sequence[Scene], pictures: Sequence[Picture], screens: bool
+    ) -> list[Observation]:
+        """Only the pictures that may be described go through the backbone."""
+        screened = [
+            self._screened(s, p.status, screens) for s, p in zip(scenes, pictures, strict=True)
+        ]
+        wanted = [
+            p for p, scene in zip(pictures, screened, strict=True) if scene.status == "described"
+        ]
+        features = iter(self.backbone.embed(wanted) if wanted else ())
+        return [
+            self.observe(scene, next(features), screens)
+            if known.status == "described"
+            else Observation(known)
+            for scene, known in zip(scenes, screened, strict=True)
+        ]
 
-    def phase_chances(self, view: View, found: Candidates) -> Vectors:
-        if self.phase_model is None:
-            return np.zeros(0, np.float32)
-        logits = self.phase_model.logits(np.concatenate([view.pooled, found.presence])[None])
-        return np.asarray(probabilities(logits, multi_label=False)[0], np.float32)
+    def observe(self, scene: Scene, features: FrameFeatures, screens: bool) -> Observation:
+        """If the scene has instruments labelled, they are another detector's, and are taken."""
+        screened, novelty = self._screened(scene, features.status, screens), 0.0
+        if screened.status == "described" and screens and self.familiarity:
+            (distance,) = self.familiarity.distances(features.pooled[None])
+            screened = unfamiliar(screened) if distance > self.familiarity.reach else screened
+            if self.novelty and distance > NEAR_COPY:
+                novelty = float(self.novelty.of(features.texture))
+        if screened.status != "described":
+            return Observation(screened)
+        found = Candidates(classes=np.zeros((0, len(self.card.classes)), np.float32))
+        if scene.labelled.instruments:
+            found = self._adopted(scene, features)
+        elif self.detector:
+            found = self.detector.detect(features)
+        if self.actions:
+            found = found._replace(
+                action_logits=self.actions.looks.logits(found.around).astype(np.float32)
+            )
+        phases = NOTHING
+        if self.phase_classifier:
+            inputs = np.concatenate([features.pooled, found.presence])
+            phases = self.phase_classifier.chances(inputs[None])[0]
+        return Observation(screened, features.region, features.pooled, phases, novelty, found)
+
+    def with_context(
+        self, observations: Iterable[Observation], screens: bool
+    ) -> Iterable[Observation]:
+        """For a model that reads the frames around each, too. The result is read twice."""
+        return observations
+
+    def over_time(self, observations: Iterable[Observation], step: float) -> Iterator[Observation]:
+        """One recording's, with phases decoded and candidates smoothed. They are read twice."""
+        described = [
+            (seen.time, seen.phases, seen.novelty)
+            for seen in observations
+            if seen.scene.status == "described"
+        ]
+        times, chances, novelties = zip(*described, strict=True) if described else ((), (), ())
+        if is_other_footage(times, novelties):
+            unknown = (seen.scene for seen in observations)
+            return (Observation(s if s.status == "blank" else unfamiliar(s)) for s in unknown)
+        if self.card.phases and described:
+            order = self.phase_order or PhaseOrder.flat(len(self.card.phases), PHASE_CHANGE)
+            observations = self._with_phases(
+                observations, *order.decode(times, np.array(chances), step)
+            )
+        return smoothed(observations)
+
+    def cues(self, observation: Observation) -> Cues:
+        assert self.actions
+        return Cues.of(observation.candidates, self.actions, observation.phases)
 
     def weights(self) -> dict[str, NDArray[Any]]:
-        arrays = {f"head.{name}": array.numpy() for name, array in self.head.state_dict().items()}
-        arrays |= self.phase_model.named("phase") if self.phase_model else {}
-        return arrays | self.class_model.named("class") | self.familiarity.weights()
+        arrays: dict[str, NDArray[Any]] = {}
+        for part in (self.detector, self.actions, self.calibration, self.familiarity):
+            arrays |= part.weights() if part else {}
+        for name, array in self.phase_order.weights().items() if self.phase_order else ():
+            arrays[f"order.{name}"] = array
+        arrays |= self.phase_classifier.named("phase") if self.phase_classifier else {}
+        arrays |= self.novelty.whitening.named("novelty") if self.novelty else {}
+        return {name: np.ascontiguousarray(array) for name, array in arrays.items()}
 
     @classmethod
     def stored(
         cls, card: PerceptionCard, weights: Mapping[str, NDArray[Any]], device: str | None
     ) -> Self:
-        head = Head(len(weights["head.mean"]), len(card.classes))
-        head.load_state_dict({n: torch.tensor(weights[f"head.{n}"]) for n in head.state_dict()})
-        phases = Linear.stored(weights, "phase") if card.phases else None
-        classes = Linear.stored(weights, "class")
-        return cls(card, head.eval(), classes, Familiarity.stored(weights), phases, device)
+        detector = None
+        if card.classes:
+            from surgscribe.perception.detector.detector import Detector
 
-    def _fit_phases(self, scenes: Sequence[Scene], views: list[View]) -> Linear:
-        """The picture and its instruments vote apart, as the few would drown among the many."""
-        phases = self.card.phases
-        labelled = [view for scene, view in zip(scenes, views, strict=True) if scene.phase]
-        labels = np.array([phases.index(scene.phase) for scene in scenes if scene.phase])
-        with one_thread_each():
-            presence = [self.detect(view).presence for view in labelled]
-        by_look, by_instrument = (
-            LogisticProblem(np.array(rows), labels, len(phases)).fit(c, balanced=True)
-            for rows, c in (
-                ([view.pooled for view in labelled], _PHASE_BY_LOOK_C),
-                (presence, _PHASE_BY_INSTRUMENT_C),
-            )
+            detector = Detector.stored(weights)
+        parts = {name.partition(".")[0] for name in weights}
+        order = {n.removeprefix("order."): a for n, a in weights.items() if n.startswith("order.")}
+        return cls(
+            card,
+            detector,
+            ActionClassifier.stored(weights) if "action" in parts else None,
+            Calibration.stored(weights) if "calibration" in parts else Calibration(),
+            Linear.stored(weights, "phase") if card.phases else None,
+            PhaseOrder.stored(order) if order else None,
+            Familiarity.stored(weights),
+            Novelty(Linear.stored(weights, "novelty")) if "novelty" in parts else None,
+            device,
         )
-        weights = np.vstack([by_look.weights, by_instrument.weights])
-        return Linear(weights, by_look.bias + by_instrument.bias)
 
-    @torch.inference_mode()
-    def _maps(self, view: View) -> Maps:
-        maps: Maps = self.head(torch.from_numpy(view.grid)[None])
-        return maps.of(0)
+    def _screened(self, scene: Scene, by_pixels: Status, screens: bool) -> Scene:
+        """A model of a phantom may describe what does not look like surgery, but not show it."""
+        is_waived = by_pixels == "unfamiliar" and not (screens and self.card.knows_surgery)
+        status = "described" if is_waived else by_pixels
+        may_show = by_pixels == "described" or (is_waived and not screens)
+        return replace(scene, status=status, may_show=may_show, instruments=())
+
+    def _adopted(self, scene: Scene, features: FrameFeatures) -> Candidates:
+        tools, classes = scene.instruments, self.card.classes
+        corners = [tool.box.within(features.region).clipped() for tool in tools if tool.box]
+        boxes = np.array(corners, np.float32).reshape(-1, 4)
+        return Candidates(
+            boxes,
+            np.array([tool.confidence for tool in tools], np.float32),
+            np.eye(len(classes), dtype=np.float32)[[classes.index(tool.name) for tool in tools]],
+            self.detector.activity(features, boxes) if self.detector else np.ones_like(boxes[:, 0]),
+            *pooled_features(features.grid, boxes),
+        )
+
+    def _with_phases(
+        self, observations: Iterable[Observation], path: NDArray[np.intp], chances: NDArray[Any]
+    ) -> Iterator[Observation]:
+        decoded = zip(path.tolist(), chances.tolist(), strict=True)
+        for seen in observations:
+            if seen.scene.status == "described":
+                best, chance = next(decoded)
+                name = self.card.phases[best]
+                scene = replace(seen.scene, phase=name, phase_confidence=round(chance, 4))
+                phases = chance * np.eye(len(seen.phases), dtype=np.float32)[best]
+                seen = seen._replace(scene=scene, phases=phases)
+            yield seen
 
 
-def _patch_colours(scenes: Sequence[Scene], shape: tuple[int, ...]) -> torch.Tensor:
-    def shrink(still: Still, image: Image.Image) -> tuple[Still, NDArray[Any]]:
-        return still, np.asarray(image.resize((shape[2], shape[1]), Image.Resampling.BOX))
-
-    colours = dict(read_stills(stills := list(map(Still.of, scenes)), shrink, ahead=8))
-    return torch.from_numpy(np.array([colours[still] for still in stills], np.float32))
-
-
-def _inside(grid: NDArray[Any], boxes: Sequence[Box] | Vectors) -> Vectors:
-    return pooled_features(grid, WHOLE_FRAME, boxes)[0][1:]
-
-
-def _fit_classes(grids: NDArray[Any], frames: Sequence[Tools], classes: list[str]) -> Linear:
-    pairs = zip(grids, frames, strict=True)
-    rows = [_inside(grid, [tool.box for tool in tools if tool.box]) for grid, tools in pairs]
-    labels = np.array([classes.index(tool.name) for tools in frames for tool in tools])
-    return LogisticProblem(np.concatenate(rows), labels, len(classes)).fit(_CLASS_C, balanced=True)
+def unfamiliar(scene: Scene) -> Scene:
+    return replace(scene, status="unfamiliar", may_show=False)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from surgscribe.core.scene import WHOLE_FRAME, Box
+from surgscribe.core.scene import Box
 from surgscribe.encoders.cache import Vectors
 
 _INSIDE, _AROUND = 1 / 4, 2 / 3
@@ -30,18 +30,11 @@ def bells(boxes: Sequence[Box] | Vectors, shape: Sequence[int], spread: float = 
     return along(1, shape[0])[:, :, None] * along(0, shape[1])[:, None, :]
 
 
-def pooled_features(
-    grid: NDArray[Any], tissue: Box, boxes: Sequence[Box] | Vectors
-) -> tuple[Vectors, Vectors]:
-    """The nodes, starting with the tissue, and for each instrument what lies around it.
-
-    A tissue without a box of its own is zero: the whole frame tells patients apart, not actions.
-    """
-    shape = grid.shape
-    weights = np.concatenate(
-        [bells([tissue], shape, _AROUND), bells(boxes, shape), bells(boxes, shape, _AROUND)]
-    ).reshape(1 + 2 * len(boxes), -1)
-    patches = grid.reshape(-1, shape[2]).astype(np.float32)
-    rows = weights / weights.sum(axis=1, keepdims=True) @ patches
-    rows[0] *= tissue != WHOLE_FRAME
-    return rows[: 1 + len(boxes)], rows[1 + len(boxes) :]
+def pooled_features(grid: NDArray[Any], boxes: Sequence[Box] | Vectors) -> tuple[Vectors, Vectors]:
+    """For each box, the features inside it and those around it."""
+    rows, columns, features = grid.shape
+    weights = np.concatenate([bells(boxes, grid.shape), bells(boxes, grid.shape, _AROUND)])
+    weights = weights.reshape(2 * len(boxes), rows * columns)
+    patches = grid.reshape(-1, features).astype(np.float32)
+    pooled = weights / weights.sum(axis=1, keepdims=True) @ patches
+    return pooled[: len(boxes)], pooled[len(boxes) :]

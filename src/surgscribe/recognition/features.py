@@ -10,6 +10,8 @@ from surgscribe.datasets.labels.footage import place_frames
 from surgscribe.encoders import Encoder, embed_windows, frame_times_of
 from surgscribe.encoders.cache import Vectors
 from surgscribe.encoders.precomputed import PrecomputedEncoder
+from surgscribe.perception.pictures import AsPlain
+from surgscribe.video.footage import open_footage
 from surgscribe.video.sources import Recording, VideoFile
 
 logger = logging.getLogger(__name__)
@@ -23,9 +25,12 @@ class EmbeddedVideo(NamedTuple):
 
 
 def embed_labelled(
-    labels: LabelSet, encoder: Encoder, windows: Sequence[int]
+    labels: LabelSet, encoder: Encoder, windows: Sequence[int], as_plain: bool = False
 ) -> Iterator[EmbeddedVideo]:
-    """Embed one video at a time, and say which labelled frames have no picture."""
+    """Embed one video at a time, and say which labelled frames have no picture.
+
+    The benchmarks take frames as they are; a probe to describe with takes them `as_plain`.
+    """
     for problem in labels.problems:
         logger.warning("%s", problem)
     recordings = _recordings(labels, encoder)
@@ -39,7 +44,8 @@ def embed_labelled(
             lacking[video.name] = int((~shown).sum())
         if shown.any():
             found += 1
-            vectors = embed_windows(encoder, recording, times[shown], windows, spacing=spacing)
+            frames = AsPlain(open_footage(recording)) if as_plain else recording
+            vectors = embed_windows(encoder, frames, times[shown], windows, spacing=spacing)
             yield EmbeddedVideo(video[shown], vectors)
     if not found:
         raise SurgscribeError(

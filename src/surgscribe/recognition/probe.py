@@ -1,9 +1,10 @@
 """A fitted linear probe: complete by itself, and ready for recordings that have no labels."""
 
 import json
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,7 @@ from surgscribe.encoders import POOLING, Encoder, embed_windows, frame_times_of,
 from surgscribe.encoders.cache import Vectors
 from surgscribe.encoders.precomputed import PrecomputedEncoder
 from surgscribe.perception.out_of_distribution import Familiarity
+from surgscribe.perception.phase_order import PhaseOrder
 from surgscribe.recognition.fitting import Choice
 from surgscribe.scoring.workflow import Task
 from surgscribe.video.sources import ImageSequence, Recording, VideoFile
@@ -31,8 +33,11 @@ from surgscribe.video.windows import MAX_WINDOW
 if TYPE_CHECKING:
     import pandas
 
+T = TypeVar("T")
+
 _WEIGHTS_FILE = "weights.safetensors"
 _FAMILIAR_FILE = "familiar.safetensors"
+_ORDER_FILE = "order.safetensors"
 
 
 class ProbeCard(BaseModel):
@@ -56,6 +61,12 @@ class ProbeCard(BaseModel):
     data: str
     """The fingerprint of the training labels."""
     training_videos: tuple[str, ...]
+    digests: tuple[str, ...]
+    """Of training videos and images, which tell them under any name."""
+    knows_surgery: bool
+    """Whether they look like surgery, as a phantom does not."""
+    accuracy: float | None
+    """On the training videos, each left out in turn, if there were enough."""
 
 
 class Recognised(NamedTuple):
@@ -82,6 +93,8 @@ class Probe:
     linear: Linear
     familiarity: Familiarity | None = None
     """Tells `describe` which frames are like the training videos. Older probes have none."""
+    phase_order: PhaseOrder | None = None
+    """For `describe`. `recognise` and the scores take each frame by itself."""
 
     def __repr__(self) -> str:
         card = self.card
@@ -147,8 +160,9 @@ class Probe:
             fields = self.card.model_dump(mode="json") | {"choice": self.card.choice._asdict()}
             write_text(staged / PROBE_FILE, json.dumps(fields, indent=1) + "\n")
             (staged / _WEIGHTS_FILE).write_bytes(tensors.save(self.linear._asdict()))
-            if self.familiarity:
-                (staged / _FAMILIAR_FILE).write_bytes(tensors.save(self.familiarity.weights()))
+            for name, part in ((_FAMILIAR_FILE, self.familiarity), (_ORDER_FILE, self.phase_order)):
+                if part:
+                    (staged / name).write_bytes(tensors.save(part.weights()))
 
     @classmethod
     def load(cls, folder: Path | str) -> Self:
@@ -163,9 +177,13 @@ class Probe:
         fits = linear.weights.shape[1:] == linear.bias.shape == (len(card.task.classes),)
         if not fits or not all(np.isfinite(array).all() for array in linear):
             raise SurgscribeError(f"{weights} does not belong to {path}. {remedy}")
-        if not (familiar := Path(folder, _FAMILIAR_FILE)).exists():
-            return cls(card, linear)
-        try:
-            return cls(card, linear, Familiarity.stored(tensors.load(read_bytes(familiar))))
-        except (SafetensorError, LookupError) as error:
-            raise SurgscribeError(f"{familiar} is damaged ({error}). {remedy}") from error
+
+        def optional(name: str, stored: Callable[[Mapping[str, Any]], T]) -> T | None:
+            try:
+                file = Path(folder, name)
+                return stored(tensors.load(read_bytes(file))) if file.exists() else None
+            except (SafetensorError, LookupError) as error:
+                raise SurgscribeError(f"{file} is damaged ({error}). {remedy}") from error
+
+        familiarity = optional(_FAMILIAR_FILE, Familiarity.stored)
+        return cls(card, linear, familiarity, optional(_ORDER_FILE, PhaseOrder.stored))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,12 @@ from surgscribe.core.names import Names, whole_numbers, with_commas
 from surgscribe.core.progress import progress_bar
 from surgscribe.datasets.labels import LabelSet
 from surgscribe.encoders import POOLING, Encoder, load_encoder
-from surgscribe.encoders.recordings import briefest_window
-from surgscribe.encoders.registry import from_anywhere
-from surgscribe.perception.out_of_distribution import Familiarity
 from surgscribe.recognition import partitions
 from surgscribe.recognition.features import embed_labelled
 from surgscribe.recognition.fitting import Choice, Examples, answer, fit_classifier
 from surgscribe.recognition.partitions import Partition
-from surgscribe.recognition.probe import Probe, ProbeCard
+from surgscribe.recognition.probe import Probe
+from surgscribe.recognition.probe_training import probe_for_describing
 from surgscribe.recognition.results import Result, Run
 from surgscribe.scoring.workflow import Task
 
@@ -114,12 +113,7 @@ def evaluate_probe(
             run = Run.scored(test, setting, predictions, signed, null_triplets=null_triplets)
             runs.append(replace(run, details={"seeds": count, "fits": records}))
 
-    def fit_probe() -> Probe:
-        linear, choice = fits.on(training)
-        return Probe(
-            _card(train, encoder, window, choice), linear, _familiarity(train, encoder, window)
-        )
-
+    fit_probe = partial(probe_for_describing, train, encoder, window)
     return ProbeResult("probe", encoder.name, test, runs, len(runs) - 1, fit_probe=fit_probe)
 
 
@@ -127,12 +121,6 @@ def _embed(labels: LabelSet, encoder: Encoder, window: int) -> tuple[LabelSet, d
     embedded = list(embed_labelled(labels, encoder, [window]))
     examples = {video.name: Examples(rows[window], video.labels) for video, rows in embedded}
     return replace(labels, videos=[video for video, _ in embedded]), examples
-
-
-def _familiarity(train: LabelSet, encoder: Encoder, window: int) -> Familiarity:
-    length = briefest_window(encoder, window)
-    embedded = embed_labelled(replace(train, problems=()), encoder, [length])
-    return Familiarity.fit([rows[length] for _, rows in embedded])
 
 
 def _record(
@@ -145,18 +133,3 @@ def _record(
         "frames": frames,
         "test": fold.test,
     } | choice._asdict()
-
-
-def _card(train: LabelSet, encoder: Encoder, window: int, choice: Choice) -> ProbeCard:
-    return ProbeCard(
-        task=train.task,
-        encoder=from_anywhere(encoder.name),
-        encoder_key=encoder.key,
-        precision=encoder.precision,
-        window=window,
-        fps=train.dataset.fps,
-        choice=choice,
-        dataset=train.dataset.name,
-        data=train.fingerprint,
-        training_videos=tuple(train.names),
-    )

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
 
+from surgscribe.perception.pictures import shrunk
 from surgscribe.perception.screening import Verdict, is_blank, verdict_on
 from surgscribe.review.blanking import Described
 from surgscribe.video.endoscope import FieldOfView, find_field_of_view, refined
@@ -28,13 +29,9 @@ class _Look(NamedTuple):
     """Of the endoscope's picture, in grey."""
 
 
-def _shrunk(image: Image.Image) -> Image.Image:
-    return image.reduce(max(1, max(image.size) // 400))
-
-
 def view_of(described: Described) -> FieldOfView:
     shown = [described.shown_at(sample.time) for sample in described.samples if sample.may_show]
-    frames = described.footage.read(shown[:: len(shown) // 24 + 1], _shrunk, skip_unreadable=True)
+    frames = described.footage.read(shown[:: len(shown) // 24 + 1], shrunk, skip_unreadable=True)
     return find_field_of_view([image for _, image in frames])
 
 
@@ -44,7 +41,7 @@ def screen(
     """Those of the `wanted` frames that may be shown, each with the part of it that may."""
 
     def look(image: Image.Image) -> _Look:
-        own = refined(view, small := _shrunk(image))
+        own = refined(view, small := shrunk(image))
         width, height = small.width * own.box.width * own.stretch, small.height * own.box.height
         picture = own.crop(small, (max(1, round(width)), max(1, round(height))))
         thumbnail = view.crop(small.convert("L"), _THUMBNAIL)

@@ -8,7 +8,7 @@ from typing import Any
 
 from surgscribe.core.file_names import FRAMES_FILE, TIMELINE_FILE
 from surgscribe.core.reading import read_json_lines
-from surgscribe.core.scene import UNSPECIFIED, Box, Instrument, Labelled, Scene
+from surgscribe.core.scene import UNSPECIFIED, Box, Claim, Instrument, Labelled, Scene
 from surgscribe.core.timeline import Timeline
 from surgscribe.datasets.files import entries, expecting
 from surgscribe.review.links import linked_files
@@ -22,8 +22,8 @@ def recording_folders(path: Path) -> list[Path]:
     return [folder for folder in (path, *entries(path)) if (folder / TIMELINE_FILE).is_file()]
 
 
-def read_frames(folder: Path) -> list[Scene]:
-    """The described frames of a recording's folder.
+def read_frames(folder: Path, every: bool = False) -> list[Scene]:
+    """The described frames of a recording's folder, or `every` one.
 
     A frame has no picture if it may not be shown, or if the recording is no longer there.
     """
@@ -33,16 +33,22 @@ def read_frames(folder: Path) -> list[Scene]:
     scenes = []
     for number, row in read_json_lines(file):
         with expecting(f"{file}, line {number},", "a frame", "Describe the recording again."):
-            if row["status"] == "described":
+            if every or row["status"] == "described":
+                tools = tuple(map(_instrument, row["instruments"]))
                 scene = Scene(
                     id=row["id"],
                     sequence=row["sequence"],
                     time=float(row["time"]),
-                    instruments=tuple(map(_instrument, row["instruments"])),
+                    instruments=tools,
                     caption=row["caption"] or None,
                     phase=row["phase"],
                     labelled=labelled,
                     origin="model",
+                    status=row["status"],
+                    phase_confidence=row.get("phase_confidence"),
+                    triplets=tuple(Claim(**claim) for claim in row["triplets"]),
+                    alternatives=tuple(Claim(**claim) for claim in row.get("alternatives", ())),
+                    candidates=tuple(map(_instrument, row.get("candidates", row["instruments"]))),
                 )
                 scenes.append(with_picture(scene) if row.get("may_show") is True else scene)
     return scenes

@@ -1,18 +1,11 @@
 """A timeline as CSV, for spreadsheets and data frames."""
 
 from surgscribe.core.table import Cell, Table
-from surgscribe.core.timeline import Segment, Timeline
-
-_SEGMENT_COLUMNS = (
-    *("recording", "start", "end", "status", "phase", "caption"),
-    *("confidence", "key_frame", "instruments", "triplets"),
-)
+from surgscribe.core.timeline import Timeline
 
 
 def segments_csv(timeline: Timeline) -> str:
-    """A row for each segment. Times are seconds."""
-    rows = [[timeline.name, *_cells(segment)] for segment in timeline.segments]
-    return Table("Segments", _SEGMENT_COLUMNS, rows).to_csv()
+    return timeline.table().to_csv()
 
 
 def totals_csv(timeline: Timeline) -> str:
@@ -37,23 +30,3 @@ def totals_csv(timeline: Timeline) -> str:
         for name, seconds in times.items()
     ]
     return Table("Totals", ("recording", "kind", "name", "seconds", "share"), rows).to_csv()
-
-
-def _cells(segment: Segment) -> list[Cell]:
-    instruments = {seen.instrument for seen in segment.instruments}
-    instruments |= {fact.instrument for fact in segment.triplets}
-    return [
-        _rounded(segment.start),
-        _rounded(segment.end),
-        segment.status,
-        segment.phase,
-        segment.caption,
-        _rounded(segment.confidence),
-        _rounded(segment.key_frame),
-        " | ".join(sorted(instruments)),
-        " | ".join(" > ".join(fact.triplet) for fact in segment.triplets),
-    ]
-
-
-def _rounded(number: float | None) -> float | None:
-    return None if number is None else round(number, 3)

@@ -9,8 +9,8 @@ from typing import NamedTuple, TypeVar
 
 from surgscribe.core.scene import UNSPECIFIED, Triplet
 from surgscribe.core.timeline import Segment, Timeline
-from surgscribe.core.vocabulary import capitalised
-from surgscribe.review.wording import doubt, label, length, levels, names_phase
+from surgscribe.core.vocabulary import capitalised, label
+from surgscribe.review.wording import doubt, length, names_phase
 
 _Key = TypeVar("_Key", bound=Hashable)
 
@@ -57,7 +57,7 @@ def _phase(segment: Segment) -> list[Hashable]:
 
 def _facts(segment: Segment) -> list[Triplet]:
     """Its statements, and all that follows from them."""
-    return sorted({level for claim in segment.triplets for level in levels(claim.triplet)})
+    return sorted({level for claim in segment.triplets for level in claim.triplet.levels()})
 
 
 def _work(segment: Segment) -> list[Hashable]:
@@ -198,7 +198,7 @@ def _telling(
 
     def sharpened(fact: Triplet) -> Triplet:
         """With the target that it has for at least half of its time."""
-        targeted = (other for other in common if other != fact and fact in levels(other))
+        targeted = (other for other in common if other != fact and fact in other.levels())
         return next((other for other in targeted if 2 * facts[other] >= facts[fact]), fact)
 
     work = [sharpened(f) for f in common if f.action != UNSPECIFIED == f.target]
@@ -238,7 +238,7 @@ def _extent(chapter: list[Segment], fact: Triplet) -> str:
     stretches = [
         (segment.end - segment.start, max(chances))
         for segment in chapter
-        if (chances := [c.confidence for c in segment.triplets if fact in levels(c.triplet)])
+        if (chances := [c.confidence for c in segment.triplets if fact in c.triplet.levels()])
     ]
     notes = length(sum(seconds for seconds, _ in stretches)), _doubt_over(stretches)
     return f"({', '.join(filter(None, notes))})"

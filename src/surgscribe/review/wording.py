@@ -1,9 +1,8 @@
 """Times, class names and doubts, as people read them."""
 
-import re
 from typing import TYPE_CHECKING
 
-from surgscribe.core.scene import UNSPECIFIED, Triplet
+from surgscribe.core.vocabulary import label
 
 if TYPE_CHECKING:  # A search must not wait for pydantic.
     from surgscribe.core.timeline import Segment
@@ -29,21 +28,6 @@ def length(seconds: float) -> str:
     else:
         parts = zip(divmod(round(seconds / 60), 60), ("h", "min"), strict=True)
     return " ".join(f"{count} {unit}" for count, unit in parts if count) or "0 s"
-
-
-def label(name: str) -> str:
-    """`cystic_duct`, `cystic-duct` and `CysticDuct` as words. Other names stay as they are."""
-    if re.fullmatch(r"(?:[A-Z][a-z]{2,}){2,}", name):
-        return re.sub(r"(?<!^)[A-Z]", lambda capital: f" {capital[0].lower()}", name)
-    if re.fullmatch(r"(?![A-Z]-)[^\W_]+(?:[_-][^\W_]+)+", name):  # But not `L-Hook`.
-        return name.replace("_" if "_" in name else "-", " ")
-    return name
-
-
-def levels(fact: Triplet) -> set[Triplet]:
-    """A statement and the vaguer ones that follow from it."""
-    untargeted = fact._replace(target=UNSPECIFIED)
-    return {fact, untargeted, untargeted._replace(action=UNSPECIFIED)}
 
 
 def doubt(confidence: float | None) -> str:

@@ -1,8 +1,8 @@
 """What a data set holds, what it lacks, and what looks wrong."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +12,11 @@ from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.parser import TripletParser
 from surgscribe.core.scene import Scene
 from surgscribe.core.table import Cell, Table, show_tables
+from surgscribe.core.tabular import Tabular
+from surgscribe.core.vocabulary import load_vocabulary
 from surgscribe.datasets.labels import LabelSummary, recognise, summarise_labels
 from surgscribe.datasets.scenes import SceneSet, holds_scenes, read_scenes
+from surgscribe.datasets.scenes.mixing import Data, mixed, read_all
 from surgscribe.datasets.scenes.scene_set import sequences_of
 from surgscribe.scoring.facts import unread_text
 from surgscribe.video.sources import VIDEO_SUFFIXES
@@ -70,24 +73,49 @@ class SceneSummary:
         ]
 
 
-@dataclass(frozen=True)
-class Inspection:
+@dataclass(frozen=True, repr=False)
+class Inspection(Tabular):
     """A folder may hold scenes for captioning, labels for recognition, or both."""
 
     scenes: SceneSummary | None
     labels: LabelSummary | None
+    matches: list[dict[str, str]] = field(default_factory=list)
+    """Of several data sets: each one's classes, and what they are called together."""
 
     def __str__(self) -> str:
+        return show_tables(self._tables())
+
+    def table(self) -> Table:
+        return self._tables()[0]
+
+    def _tables(self) -> list[Table]:
         tables = self.scenes.tables() if self.scenes else []
-        return show_tables([*tables, *([self.labels.table()] if self.labels else [])])
+        if self.matches:
+            sets = list(dict.fromkeys(match["dataset"] for match in self.matches))
+            names: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+            for match in self.matches:
+                names[match["role"], match["matched"]][match["dataset"]] = match["name"]
+            rows: list[list[Cell]] = [[*key, *map(names[key].get, sets)] for key in sorted(names)]
+            note = "To join two classes, list one among the other's phrases in a --vocabulary."
+            tables.append(Table("How the classes match", ["kind", "class", *sets], rows, [note]))
+        return [*tables, *([self.labels.table()] if self.labels else [])]
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
 
 def inspect(
-    path: str | Path, *, vocabulary: str | Path | None = None, features: str | None = None
+    path: Data | Iterable[Data],
+    *,
+    vocabulary: str | Path | None = None,
+    features: str | None = None,
 ) -> Inspection:
+    """Several data sets are shown as `train` would mix them."""
+    given = [path] if isinstance(path, Data) else list(path)
+    if len(given) != 1 or isinstance(path := given[0], SceneSet):
+        words = load_vocabulary(vocabulary) if vocabulary else None
+        data, matches = mixed(read_all(given, vocabulary, features), words)
+        return Inspection(summarise_scenes(data), None, [match._asdict() for match in matches])
     if Path(path).suffix.lower() in VIDEO_SUFFIXES and Path(path).is_file():
         raise SurgscribeError(
             f"{path} is a recording, not a data set. `surgscribe describe MODEL VIDEO --out DIR` "
@@ -126,8 +154,8 @@ def summarise_scenes(data: SceneSet) -> SceneSummary:
         expected["phase"] = "phase"
     missing = [
         f"{len(lacking)} of {len(data.scenes)} scenes have no {what} ({name_some(lacking, most=2)})"
-        for what, field in expected.items()
-        if (lacking := [scene.id for scene in data.scenes if not getattr(scene, field)])
+        for what, part in expected.items()
+        if (lacking := [scene.id for scene in data.scenes if not getattr(scene, part)])
     ]
     missing += [
         f"{name_some(absent, most=3)} of the {split} split"
@@ -145,7 +173,7 @@ def summarise_scenes(data: SceneSet) -> SceneSummary:
         for fault, at in faults.items()
     ]
     try:
-        default_inputs: str = choose_recipe(data).inputs
+        default_inputs: str = choose_recipe(data, locates=True).inputs
     except SurgscribeError as error:
         default_inputs, wrong = "visual", [*wrong, str(error)]
     return SceneSummary(
@@ -191,7 +219,7 @@ def _faults(scene: Scene, data: SceneSet, parser: TripletParser) -> Iterator[tup
             read_features(scene, data.feature_folders[0])
         except SurgscribeError as error:
             yield "unusable features", f" ({error})"
-    if scene.caption:
+    if scene.caption and scene.labelled.caption:
         parsed = parser.parse(scene.caption)
         if parsed.unread:
             yield "caption text that states no triplet", f" ({' / '.join(parsed.unread)!r})"

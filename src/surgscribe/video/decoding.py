@@ -47,6 +47,16 @@ class Video:
         if problem and warn:
             self._warn(problem)
 
+    @property
+    def keyframes(self) -> list[int]:
+        """The frames that decode without any other."""
+        return [
+            first + number
+            for index, first in zip(self._indexes, self._whole.firsts, strict=True)
+            if index.ordered  # Else every frame takes a decode from the start.
+            for number in np.flatnonzero(index.packet_of == index.keyframe_of).tolist()
+        ]
+
     def sample_times(self, fps: float = 1.0) -> Seconds:
         return sample_times(self.duration, fps)
 

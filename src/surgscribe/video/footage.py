@@ -40,6 +40,8 @@ if TYPE_CHECKING:
 R = TypeVar("R")
 
 MAX_SAMPLED_HOURS = 48
+_SHORT_CLIP = 250
+_TELLING_FILES = 64
 _LONGEST_STEP = 10.0
 """Seconds that one image of a sparse folder may stand for."""
 
@@ -85,6 +87,14 @@ class Footage(ABC):
     @abstractmethod
     def sample(self, fps: float) -> Samples:
         """A video's frames `fps` times a second, or images at no more than that rate."""
+
+    def overview(self, count: int) -> list[int]:
+        """Up to `count` frames from all through the recording that are quick to read."""
+        quick = self._quick_frames()
+        return sorted({quick[len(quick) * (2 * at + 1) // (2 * count)] for at in range(count)})
+
+    def _quick_frames(self) -> Sequence[int]:
+        return range(len(self.times.starts))
 
     @overload
     def read(
@@ -244,6 +254,12 @@ class VideoFootage(Footage):
         )
         return map_ahead(lambda frame: (frame[0], prepare(*frame)), frames, ahead)
 
+    def _quick_frames(self) -> Sequence[int]:
+        parts = zip(self._parts, self._whole.firsts, strict=True)
+        keyframes = [first + number for part, first in parts for number in part.video().keyframes]
+        # A short clip may have only one, and that may be black.
+        return keyframes if len(keyframes) > 3 else range(min(len(self.times.starts), _SHORT_CLIP))
+
 
 class _Part:
     """One video file. Its frames' times are remembered, so that a cached job does not read it."""
@@ -292,3 +308,8 @@ def unclear_rate(recording: Recording) -> SurgscribeError | None:
         f"The images in {recording.source} are numbered in steps of {step}. Pass --image-fps "
         "with the video's frame rate if they are its frame numbers, or 1 if they are seconds."
     )
+
+
+def telling_digests(paths: Sequence[Path]) -> list[str]:
+    """Those of a recording's files that tell it under any name: of many images, some will do."""
+    return digest_files(paths[:: 1 + len(paths) // _TELLING_FILES])

@@ -1,6 +1,7 @@
 """Work on the next frames while these are being used."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,14 +12,25 @@ R = TypeVar("R")
 
 
 def map_ahead(
-    function: Callable[[T], R], items: Iterable[T], ahead: int, threads: int | None = None
+    function: Callable[[T], R],
+    items: Iterable[T],
+    ahead: int,
+    threads: int | None = None,
+    stopped: threading.Event | None = None,
 ) -> Iterator[R]:
-    """Like `map`, on threads, holding at most `ahead` results that have not been used."""
+    """Like `map`, on threads, holding at most `ahead` results that have not been used.
+
+    `stopped` is set when the map ends, so that after Ctrl-C a long job can give up.
+    """
     pending: deque[Future[R]] = deque()
     with ThreadPoolExecutor(threads or min(ahead, os.cpu_count() or 1, 8)) as pool:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > ahead:
+        try:
+            for item in items:
+                pending.append(pool.submit(function, item))
+                if len(pending) > ahead:
+                    yield pending.popleft().result()
+            while pending:
                 yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        finally:
+            if stopped:
+                stopped.set()

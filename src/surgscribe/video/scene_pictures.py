@@ -1,5 +1,6 @@
 """The pictures of scenes, each an image file or a moment of a video."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -22,7 +23,10 @@ _Shown = dict[int, list[int]]
 
 def picture_keys(scenes: Sequence[Scene]) -> list[str]:
     """For the cache: each names a picture by its content, as `Footage.keys` does."""
-    keys: dict[int, str] = {}
+    held = {at: scene.pixels for at, scene in enumerate(scenes) if scene.pixels}
+    keys = {
+        at: f"{one.size}:{hashlib.sha256(one.tobytes()).hexdigest()}" for at, one in held.items()
+    }
     for footage, shown in _by_footage(scenes):
         for key, places in zip(footage.keys(list(shown)), shown.values(), strict=True):
             keys |= dict.fromkeys(places, key)
@@ -40,6 +44,7 @@ def read_pictures(
     def prepare_all(shown: _Shown, number: int, image: Image.Image) -> list[tuple[int, R]]:
         return [(at, prepare(scenes[at], image)) for at in shown[number]]
 
+    yield from ((at, prepare(s, s.pixels)) for at, s in enumerate(scenes) if s.pixels)
     for footage, shown in _by_footage(scenes):
         unread = set(shown)
         for number, prepared in footage.map(partial(prepare_all, shown), shown, ahead):
@@ -57,6 +62,8 @@ def _by_footage(scenes: Sequence[Scene]) -> Iterator[tuple[Footage, _Shown]]:
     images: dict[Path, list[int]] = defaultdict(list)
     videos: dict[Path, list[int]] = defaultdict(list)
     for at, scene in enumerate(scenes):
+        if scene.pixels:
+            continue
         if scene.image:
             images[scene.image].append(at)
         elif scene.video:

@@ -93,12 +93,12 @@ class Concatenation:
         *self.begins, self.end = accumulate((end for _, end in videos), initial=0.0)
         shifted = zip(videos, self.begins, strict=True)
         self.starts = np.concatenate([starts + begin for (starts, _), begin in shifted])
-        self._firsts = list(accumulate((len(starts) for starts, _ in videos[:-1]), initial=0))
+        self.firsts = list(accumulate((len(starts) for starts, _ in videos[:-1]), initial=0))
 
     def split(self, numbers: Numbers) -> Iterator[tuple[int, int, Numbers]]:
         """For rising frames: each video's place, its first frame, and its own numbers for them."""
-        shares = np.split(numbers, np.searchsorted(numbers, self._firsts[1:]))
-        for place, (first, share) in enumerate(zip(self._firsts, shares, strict=True)):
+        shares = np.split(numbers, np.searchsorted(numbers, self.firsts[1:]))
+        for place, (first, share) in enumerate(zip(self.firsts, shares, strict=True)):
             if len(share):
                 yield place, first, share - first
 

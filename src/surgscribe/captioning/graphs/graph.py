@@ -1,19 +1,27 @@
 """A scene as a captioner sees it."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from itertools import groupby
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.scene import WHOLE_FRAME, Box, Instrument, Scene
+from surgscribe.core.streams import batches
 
-Inputs = Literal["visual", "layout", "labelled"]
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+Inputs = Literal["visual", "layout", "labelled", "pixels"]
 Features = NDArray[np.float32]
 
 HIDDEN = ""
 """Stands in for a class name that the kind of input withholds."""
 _CONTEXT_AROUND_INSTRUMENT = 1.5
+_PICTURES_AT_ONCE = 64
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -32,6 +40,24 @@ class Graph:
     """Each instrument's place in its scene. Only for pairing a training graph with its labels."""
     classes: Features | None = None
     """For each instrument, a detector's chance of each class, where one found them."""
+    source: Scene | None = None
+    """For `pixels` input, in place of all else: where its picture is, and no label."""
+
+    def picture(self) -> "Image":
+        (image,) = pictures_of([self])
+        return image
+
+
+def pictures_of(graphs: Sequence[Graph]) -> Iterator["Image"]:
+    """The frames as recorded, in order. From videos this is far quicker than one at a time."""
+    from surgscribe.video.scene_pictures import read_pictures
+
+    if not all(sources := [graph.source for graph in graphs]):
+        raise SurgscribeError("Only a captioner with `reads_pixels = True` is given pictures.")
+    for _, run in groupby(filter(None, sources), lambda scene: scene.video):
+        for batch in batches(run, _PICTURES_AT_ONCE):
+            read = dict(read_pictures(batch, lambda _, image: image))
+            yield from (read[at] for at in range(len(batch)))
 
 
 def visible(instrument: Instrument, inputs: Inputs) -> Instrument:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, cast, get_args
 
+import numpy as np
+
 from surgscribe.captioning.graphs.graph import Features, Graph, Inputs, node_order, visible
 from surgscribe.captioning.graphs.layout import layout_features
 from surgscribe.captioning.graphs.released import released_features
@@ -23,18 +25,21 @@ class Recipe:
     """The backbone that embeds the boxes."""
     features: str | None = None
     """The folder of released features that is read instead."""
-    pooling: Literal["crops", "patches"] = "crops"
-    """Each box cut out and embedded alone, or pooled from one pass over the whole picture."""
+    pooling: Literal["crops", "patches", "frame patches"] = "crops"
+    """Each box cut out and embedded alone, or pooled from one pass over the endoscope's picture
+    or over the whole frame."""
 
     @property
     def source(self) -> str | None:
         """Where visual features come from, without any path of this machine."""
         if self.features:
             return f"released:{self.features}"
-        pooling = " patches" if self.pooling == "patches" else ""
+        pooling = "" if self.pooling == "crops" else " patches"
         return self.encoder and "/".join(Path(self.encoder).parts[-2:]) + pooling
 
     def can_build(self, scene: Scene) -> bool:
+        if self.inputs == "pixels":
+            return scene.has_picture
         if self.features:
             return scene.features is not None
         return not self.encoder or (scene.has_picture and all(t.box for t in scene.instruments))
@@ -42,13 +47,23 @@ class Recipe:
     def build(
         self, scenes: Sequence[Scene], vocabulary: Vocabulary, device: str | None = None
     ) -> list[Graph]:
+        if self.inputs == "pixels":
+            blank = np.zeros((1, 0), np.float32)
+            return [
+                Graph(s.id, s.sequence, s.time, (), blank, blank, source=s.unlabelled())
+                for s in scenes
+            ]
         if self.features:
             features = released_features(scenes, self.features)
         elif self.encoder:
             from surgscribe.captioning.graphs.visual import crop_features, patch_features
+            from surgscribe.perception.backbone import Backbone
 
-            embed = patch_features if self.pooling == "patches" else crop_features
-            features = embed(scenes, self.encoder, device)
+            if self.pooling == "crops":
+                features = crop_features(scenes, self.encoder, device)
+            else:
+                backbone = Backbone(self.encoder, device, crops=self.pooling == "patches")
+                features = patch_features(scenes, backbone)
         else:
             scenes = [in_vocabulary(scene, vocabulary, self.inputs) for scene in scenes]
             labelled = self.inputs == "labelled"
@@ -72,10 +87,13 @@ def choose_recipe(
     if inputs is None:
         has_images = any(scene.has_picture for scene in data.scenes)
         has_boxes = any(t.box or locates for scene in data.scenes for t in scene.instruments)
-        is_visual = encoder or data.feature_folders or (has_images and has_boxes)
+        has_phases = locates and any(scene.phase for scene in data.scenes)
+        is_visual = encoder or data.feature_folders or (has_images and (has_boxes or has_phases))
         inputs = "visual" if is_visual else "layout"
     if inputs not in get_args(Inputs):
         raise SurgscribeError(f"Unknown input {inputs!r}. {suggest(inputs, get_args(Inputs))}")
+    if inputs == "pixels":
+        return Recipe("pixels", encoder)
     if inputs != "visual":
         if encoder:
             raise SurgscribeError(f"{inputs} input reads no images. Leave out --encoder.")

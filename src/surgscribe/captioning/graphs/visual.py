@@ -15,15 +15,15 @@ from surgscribe.perception.backbone import Backbone
 from surgscribe.perception.pooling import pooled_features
 
 
-def patch_features(
-    scenes: Sequence[Scene], encoder: str, device: str | None
-) -> list[tuple[Features, Features]]:
+def patch_features(scenes: Sequence[Scene], backbone: Backbone) -> list[tuple[Features, Features]]:
+    """A tissue without a box of its own is zero: the whole frame tells patients apart."""
     features = []
     boxes = list(map(_boxes, scenes))
-    views = Backbone(encoder, device).see_scenes(scenes)
-    for scene, own, view in zip(scenes, boxes, views, strict=True):
-        nodes, around = pooled_features(view.grid, scene.tissue.box, own)
-        features.append((nodes, edges_of(scene, around[[t.active for t in scene.instruments]])))
+    for scene, own, frame in zip(scenes, boxes, backbone.embed_scenes(scenes), strict=True):
+        placed = [box.within(frame.region) for box in (scene.tissue.box, *own)]
+        inside, around = pooled_features(frame.grid, placed)
+        nodes = np.vstack([around[:1] * (scene.tissue.box != WHOLE_FRAME), inside[1:]])
+        features.append((nodes, edges_of(scene, around[1:][[t.active for t in scene.instruments]])))
     return features
 
 
@@ -46,7 +46,7 @@ def crop_features(
 def cropped_features(
     encoder: ImageEncoder, image: Image.Image, boxes: list[Box]
 ) -> tuple[Features, Features]:
-    """As `pooled_features`, for a picture that is not worth caching."""
+    """The nodes, and each instrument's edge, for a picture that is not worth caching."""
     crops = [crop(image, box) for box in _crop_boxes(WHOLE_FRAME, boxes, boxes)]
     rows = encoder.encode(list(map(encoder.prepare_whole, crops)))
     return rows[: 1 + len(boxes)], rows[1 + len(boxes) :]

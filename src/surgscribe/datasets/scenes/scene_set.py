@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.names import Names
-from surgscribe.core.scene import Scene
+from surgscribe.core.scene import Scene, listed
+from surgscribe.core.table import Cell, Table
+from surgscribe.core.tabular import Listing
 from surgscribe.core.vocabulary import Vocabulary
 from surgscribe.datasets.selection import choose
 
@@ -24,8 +26,8 @@ class ReadOptions(NamedTuple):
     features: str | None
 
 
-@dataclass(frozen=True)
-class SceneSet:
+@dataclass(frozen=True, repr=False)
+class SceneSet(Listing[Scene]):
     name: str
     path: Path
     scenes: tuple[Scene, ...]
@@ -75,6 +77,17 @@ class SceneSet:
                 "instruments an `action` to word them from."
             )
         return scenes
+
+    def table(self) -> Table:
+        rows: list[list[Cell]] = [
+            [s.id, s.caption, s.sequence, s.time, s.phase, listed(s.instruments)]
+            for s in self.scenes
+        ]
+        columns = ["id", "caption", "sequence", "time", "phase", "instruments"]
+        return Table(f"Scenes of {self.name}", columns, rows, digits=1)
+
+    def _items(self) -> tuple[Scene, ...]:
+        return self.scenes
 
     def _split(self, name: str) -> tuple[str, ...]:
         absent = self.absent.get(name, ())

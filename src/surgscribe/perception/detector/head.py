@@ -2,11 +2,13 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from surgscribe.core.scene import Box
+from surgscribe.encoders.cache import Vectors
+from surgscribe.encoders.hardware import has_fast_bfloat16
 from surgscribe.perception.observation import Candidates
 from surgscribe.perception.pooling import bells
 
@@ -17,7 +19,7 @@ _REDUNDANT = 128
 _LEAST_SCORE = 0.1
 _MOST_CANDIDATES = 8
 _SAME_OBJECT, _DUPLICATE = 0.5, 0.4
-"""Overlaps of two boxes."""
+"""Intersections over union."""
 
 
 class Maps(NamedTuple):
@@ -52,11 +54,19 @@ class Head(nn.Module):
             for _ in range(2)
         )
         self.answer = nn.Linear(_WIDTH, 6 + classes)
-        with torch.no_grad():
-            self.answer.bias[0] = -2.5  # Most patches hold no instrument.
 
-    def forward(self, grids: Tensor) -> Maps:
-        projected = self._project(grids)
+    def initialise(self, random: np.random.Generator) -> None:
+        """PyTorch's usual weights, but not from its one generator, which all threads share."""
+        for layer in self.modules():
+            if isinstance(layer, nn.Linear | nn.Conv2d):
+                bound = layer.weight[0].numel() ** -0.5
+                for part in layer.parameters():
+                    part.data.copy_(torch.from_numpy(random.uniform(-bound, bound, part.shape)))
+        self.answer.bias.data[0] = -2.5  # Most patches hold no instrument.
+
+    def forward(self, grids: Tensor, random: np.random.Generator | None = None) -> Maps:
+        """Training gives `random`, for dropout."""
+        projected = self._project(grids, random)
         hidden = functional.gelu(projected[..., :_WIDTH]).permute(0, 3, 1, 2)
         for block in self.blocks:
             hidden = hidden + block(hidden)
@@ -67,28 +77,31 @@ class Head(nn.Module):
         classes = answers[..., 6:] + 0.3 * projected[..., _WIDTH:]
         return Maps(answers[..., 0], boxes, answers[..., 5], classes)
 
-    def _project(self, grids: Tensor) -> Tensor:
+    def _project(self, grids: Tensor, random: np.random.Generator | None) -> Tensor:
         """Standardising and dropout are folded into the weights, which are the smaller array."""
-        drops = self.training and len(self.scale) >= _REDUNDANT
         gains = (1 / self.scale).expand(len(grids), -1)
-        weights = functional.dropout(gains, _DROPOUT, drops)[..., None]
-        weights = weights * self.project.weight.T
+        if random and len(self.scale) >= _REDUNDANT:
+            kept = torch.from_numpy(random.random(gains.shape) >= _DROPOUT).to(gains.device)
+            gains = gains * kept / (1 - _DROPOUT)
+        weights = gains[..., None] * self.project.weight.T
         bias = self.project.bias - self.mean @ weights
-        rows = torch.baddbmm(bias[:, None], grids.flatten(1, 2).float(), weights)
+        is_rough = random and len(self.scale) >= _REDUNDANT and has_fast_bfloat16(gains.device)
+        kind = torch.bfloat16 if is_rough else torch.float32
+        rows = torch.bmm(grids.flatten(1, 2).to(kind), weights.to(kind)) + bias[:, None]
         return rows.view(*grids.shape[:3], -1)
 
 
-def find(maps: Maps) -> Candidates:
+def read_peaks(maps: Maps) -> Candidates:
     """The peaks of one picture. The patches that agree on a box vote on all about it."""
     chance = maps.centre.sigmoid()
     is_peak = functional.max_pool2d(chance[None], 3, 1, 1)[0] == chance
     scores, places = (chance * is_peak).flatten().sort(descending=True, stable=True)
     count = min(int((scores > _LEAST_SCORE).sum()), _MOST_CANDIDATES)
     proposed = maps.box.flatten(0, 1)[places[:count]]
-    votes = chance**2 * (overlap(maps.box, proposed[:, None, None]) > _SAME_OBJECT)
+    votes = chance**2 * (iou(maps.box, proposed[:, None, None]) > _SAME_OBJECT)
     found = _voted(maps, votes, scores[:count])
     boxes = torch.from_numpy(found.boxes)
-    clashes = overlap(boxes[:, None], boxes) >= _DUPLICATE
+    clashes = iou(boxes[:, None], boxes) >= _DUPLICATE
     kept: list[int] = []
     for row in range(count):
         if not clashes[row, kept].any():
@@ -96,13 +109,13 @@ def find(maps: Maps) -> Candidates:
     return found.take(kept)
 
 
-def judge(maps: Maps, boxes: list[Box]) -> Candidates:
+def read_boxes(maps: Maps, boxes: Vectors) -> Candidates:
     """What the head makes of boxes that came from elsewhere."""
     votes = torch.from_numpy(bells(boxes, maps.centre.shape)) ** 2
     return _voted(maps, votes, (votes * maps.centre.sigmoid()).amax(dim=(1, 2)))
 
 
-def overlap(first: Tensor, second: Tensor) -> Tensor:
+def iou(first: Tensor, second: Tensor) -> Tensor:
     """Intersection over union, along the last axis."""
     sides = first[..., 2:].minimum(second[..., 2:]) - first[..., :2].maximum(second[..., :2])
     shared = _area(sides.clamp(min=0))

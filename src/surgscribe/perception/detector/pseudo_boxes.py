@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from surgscribe.core.scene import Box, Instrument
+from surgscribe.perception.backbone import FrameFeatures
 from surgscribe.perception.pooling import bells
 
 Tools = tuple[Instrument, ...]
@@ -21,32 +22,38 @@ _PENALTY = 0.1 / 768
 """On the squared weights, for each feature."""
 
 
-def place_without_boxes(
-    grids: Tensor, colours: Tensor, frames: Sequence[Tools], classes: list[str]
+def pseudo_boxes(
+    features: Sequence[FrameFeatures],
+    frames: Sequence[Tools],
+    classes: list[str],
+    random: np.random.Generator,
 ) -> list[Tools]:
-    """`colours` has each patch's red, green and blue. All the new boxes have one size."""
-    rows, columns, features = grids.shape[1:]
+    """With no box to learn from. All the new boxes have one size."""
+    grids = [torch.from_numpy(frame.grid) for frame in features]
+    colours = torch.from_numpy(np.array([frame.colours for frame in features], np.float32))
+    rows, columns, width = grids[0].shape
     mean, scale = standardisation(grids)
     prior = _instrument_prior(grids, colours, mean, scale)
     present = torch.tensor([[any(t.name == c for t in tools) for c in classes] for tools in frames])
     rarity = ((~present).sum(dim=0).clamp(min=1) / present.sum(dim=0).clamp(min=1)).sqrt()
-    weights = torch.zeros(features, len(classes), requires_grad=True)
+    weights = torch.zeros(width, len(classes), requires_grad=True)
     bias = torch.zeros(len(classes), requires_grad=True)
 
-    def logits(pictures: Tensor | int) -> Tensor:
+    def logits(pictures: list[int]) -> Tensor:
         scaled = weights / scale[:, None]
-        return grids[pictures].float() @ scaled - mean @ scaled + bias + prior[pictures][..., None]
+        batch = torch.stack([grids[at] for at in pictures]).float()
+        return batch @ scaled - mean @ scaled + bias + prior[pictures][..., None]
 
-    optimiser = torch.optim.Adam([weights, bias], 0.08 / features**0.5)
+    optimiser = torch.optim.Adam([weights, bias], 0.08 / width**0.5)
     for _ in range(_STEPS):
-        batch = torch.randint(len(grids), (_BATCH,))
+        batch = random.integers(len(grids), size=_BATCH).tolist()
         by_patch = logits(batch).flatten(1, 2)
         strongest = by_patch.topk(min(_PATCHES_OF_A_TIP, rows * columns), dim=1).values.mean(dim=1)
         loss = functional.binary_cross_entropy_with_logits(
             strongest, present[batch].float(), pos_weight=rarity
         )
         optimiser.zero_grad()
-        (loss + _PENALTY * features * weights.square().sum()).backward()
+        (loss + _PENALTY * width * weights.square().sum()).backward()
         optimiser.step()
 
     def box_at(patch: int) -> Box:
@@ -55,7 +62,7 @@ def place_without_boxes(
 
     with torch.no_grad():
         return [
-            fill_boxes(tools, logits(number).sigmoid(), classes, box_at)
+            fill_boxes(tools, logits([number])[0].sigmoid(), classes, box_at)
             for number, tools in enumerate(frames)
         ]
 
@@ -75,14 +82,16 @@ def fill_boxes(
     return tuple(filled)
 
 
-def standardisation(grids: Tensor) -> tuple[Tensor, Tensor]:
+def standardisation(grids: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
     """Each feature's mean and spread. One that hardly varies is not blown up."""
-    sample = grids[:: 1 + len(grids) // 100].flatten(0, 2).float()
+    sample = torch.stack(list(grids[:: 1 + len(grids) // 100])).flatten(0, 2).float()
     spread = sample.std(dim=0)
     return sample.mean(dim=0), spread.clamp(min=0.1 * float(spread.mean()) + 1e-6)
 
 
-def _instrument_prior(grids: Tensor, colours: Tensor, mean: Tensor, scale: Tensor) -> Tensor:
+def _instrument_prior(
+    grids: Sequence[Tensor], colours: Tensor, mean: Tensor, scale: Tensor
+) -> Tensor:
     """A log chance for each patch, from its likeness to those that are far less red than usual.
 
     Without it, the tissue that tends to be in view with an instrument would be taken for it.

@@ -1,28 +1,37 @@
 """Train the head, after finding a box for each labelled instrument that has none."""
 
+import hashlib
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from surgscribe.core.progress import progress_bar
-from surgscribe.core.scene import Box
-from surgscribe.perception.detector.head import Head, Maps, overlap
+from surgscribe.core.cache import cache_folder
+from surgscribe.core.scene import Box, Scene
+from surgscribe.perception.backbone import FrameFeatures
+from surgscribe.perception.detector.head import Head, Maps, iou
 from surgscribe.perception.detector.pseudo_boxes import (
     Tools,
     fill_boxes,
-    place_without_boxes,
+    pseudo_boxes,
     standardisation,
 )
 from surgscribe.perception.pooling import bells
+from surgscribe.perception.training_loop import TrainingLoop, annealed
 
 _BATCH = 16
 _PASSES = 14
 _LEAST_STEPS, _MOST_STEPS = 250, 2000
+_EPOCHS = 25
+"""Equal shares of the steps, between which a checkpoint may be saved."""
 _LEARNING_RATE = 4e-3
+_WARM_UP = 0.1
 _ENOUGH_BOXES = 20
 
 
@@ -33,67 +42,94 @@ class Targets(NamedTuple):
     classes: Tensor
     present: Tensor
     """For each class, whether the picture holds one."""
+    unknown: Tensor
+    """For each class, whether the picture may hold one that has no label."""
+    knows_activity: Tensor
+
+
+class Effort(NamedTuple):
+    seed: int
+    device: torch.device
+    advance: Callable[[float], None]
+    """Is told of each share of the work that is done. They add up to 1."""
 
 
 def fit_head(
-    grids: Tensor,
-    colours: Callable[[], Tensor],
-    frames: Sequence[Tools],
-    classes: list[str],
-    seed: int,
-    device: torch.device,
-) -> tuple[Head, Sequence[Tools]]:
-    """The head, and the instruments with their boxes. `colours` gives those of the patches."""
-    boxed = [row for row, tools in enumerate(frames) if all(tool.box for tool in tools)]
-    with torch.random.fork_rng([device] if device.type == "cuda" else []):
-        torch.manual_seed(seed)
-        if len(boxed) < len(frames) and sum(len(frames[row]) for row in boxed) < _ENOUGH_BOXES:
-            frames = place_without_boxes(grids, colours(), frames, classes)
-        elif len(boxed) < len(frames):
-            first = _trained(grids[boxed], [frames[row] for row in boxed], classes, device)
-            frames = [locate(first, *pair, classes) for pair in zip(grids, frames, strict=True)]
-        return _trained(grids, frames, classes, device), frames
+    features: Sequence[FrameFeatures], scenes: Sequence[Scene], classes: list[str], effort: Effort
+) -> tuple[Head, list[Scene]]:
+    """The head, and the scenes with a box for each instrument. Boxes are in the grids' region."""
+    boxed = [at for at, scene in enumerate(scenes) if all(tool.box for tool in scene.instruments)]
+    frames = [scene.instruments for scene in scenes]
+    if len(boxed) < len(scenes) and sum(len(frames[at]) for at in boxed) < _ENOUGH_BOXES:
+        frames = pseudo_boxes(features, frames, classes, np.random.default_rng(effort.seed))
+    elif len(boxed) < len(scenes):
+        advance = effort.advance
+        effort = effort._replace(advance=lambda share: advance(share / 2))
+        first = _trained(
+            [features[at] for at in boxed], [scenes[at] for at in boxed], classes, effort
+        )
+        frames = [locate(first, *pair, classes) for pair in zip(features, frames, strict=True)]
+    located = [replace(s, instruments=tools) for s, tools in zip(scenes, frames, strict=True)]
+    return _trained(features, located, classes, effort), located
 
 
 @torch.inference_mode()
-def locate(head: Head, grid: Tensor, tools: Tools, classes: list[str]) -> Tools:
-    maps = head(grid[None]).of(0)
+def locate(head: Head, features: FrameFeatures, tools: Tools, classes: list[str]) -> Tools:
+    if all(tool.box for tool in tools):
+        return tools
+    maps = head(torch.from_numpy(features.grid)[None]).of(0)
     chances = maps.centre.sigmoid()[..., None] * maps.classes.softmax(dim=-1)
     boxes = maps.box.flatten(0, 1)
     return fill_boxes(tools, chances, classes, lambda patch: Box(*boxes[patch].tolist()))
 
 
 def _trained(
-    grids: Tensor, frames: Sequence[Tools], classes: list[str], device: torch.device
+    features: Sequence[FrameFeatures], scenes: Sequence[Scene], classes: list[str], effort: Effort
 ) -> Head:
-    head = Head(grids.shape[-1], len(classes))
+    grids = [torch.from_numpy(frame.grid) for frame in features]
+    head = Head(grids[0].shape[-1], len(classes))
+    head.initialise(np.random.default_rng(effort.seed))
     head.mean, head.scale = standardisation(grids)
-    head.to(device)
-    targets = _targets(frames, classes, grids.shape[1:3])
+    targets = _targets(scenes, classes, grids[0].shape)
     counts = targets.present.sum(dim=0).clamp(min=1)
     # Frames with a rare instrument are drawn more often; empty ones as the commonest are.
     importance = (targets.present * (counts.max() / counts).sqrt()).amax(dim=1).clamp(min=1)
-    steps = int(np.clip(_PASSES * len(grids) / _BATCH, _LEAST_STEPS, _MOST_STEPS))
-    optimiser = torch.optim.AdamW(head.parameters(), _LEARNING_RATE, weight_decay=0.05)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _LEARNING_RATE, steps, pct_start=0.1)
-    with progress_bar("Fitting the detector", steps) as advance:
-        for step in range(steps):
-            rows = torch.multinomial(importance, _BATCH, replacement=True)
-            batch, wanted = grids[rows].to(device), Targets(*(t[rows].to(device) for t in targets))
-            if step % 2:
-                batch, wanted = batch.flip(2), _mirrored(wanted)
-            optimiser.zero_grad()
-            _loss(head(batch), wanted).backward()
-            optimiser.step()
-            schedule.step()
-            advance(1)
+    shares = functional.normalize(importance.double(), p=1, dim=0).numpy()
+    steps = int(np.clip(_PASSES * len(grids) / _BATCH, _LEAST_STEPS, _MOST_STEPS)) // _EPOCHS
+
+    def loss_of(random: np.random.Generator, rows: NDArray[np.int64]) -> Tensor:
+        batch = torch.stack([grids[row] for row in rows]).to(effort.device)
+        wanted = Targets(*(part[rows].to(effort.device) for part in targets))
+        if random.random() < 0.5:
+            batch, wanted = batch.flip(2), _mirrored(wanted)
+        return _loss(head(batch, random), wanted)
+
+    def rates(epoch: int, step: int) -> list[float]:
+        done = (epoch + (step + 1) / steps) / _EPOCHS
+        rate = annealed(_LEARNING_RATE, 0, max(done - _WARM_UP, 0), 1 - _WARM_UP)
+        return [rate * min(done / _WARM_UP, 1)]
+
+    content = [np.int64(effort.seed), *(f.pooled for f in features), *(t.numpy() for t in targets)]
+    key = hashlib.sha256(b"".join(part.tobytes() for part in content)).hexdigest()[:16]
+    checkpoint = cache_folder("training") / f"detector-{key}.safetensors"
+    loop = TrainingLoop(head.to(effort.device), checkpoint, effort.seed, weight_decay=0.05)
+    effort.advance((first := loop.resume() or 0) / _EPOCHS)
+    for epoch in range(first, _EPOCHS):
+        random = loop.random(epoch)
+        batches = list(random.choice(len(grids), (steps, _BATCH), p=shares))
+        for _ in loop.steps(batches, partial(loss_of, random), partial(rates, epoch)):
+            effort.advance(1 / (steps * _EPOCHS))
+        loop.save_if_due(epoch + 1)
+    checkpoint.unlink(missing_ok=True)
     return head.cpu().eval()
 
 
-def _targets(frames: Sequence[Tools], classes: list[str], shape: Sequence[int]) -> Targets:
+def _targets(scenes: Sequence[Scene], classes: list[str], shape: Sequence[int]) -> Targets:
     rows = []
-    for tools in frames:
+    for scene in scenes:
+        tools = scene.instruments
         present = [name in {tool.name for tool in tools} for name in classes]
+        unknown = [name in scene.labelled.unknown_classes for name in classes]
         # A box with no weight anywhere stands for the background.
         labels = np.array(
             [
@@ -106,7 +142,7 @@ def _targets(frames: Sequence[Tools], classes: list[str], shape: Sequence[int]) 
         weights[0] = 0
         nearest = labels[weights.argmax(axis=0)]
         parts = weights.max(axis=0), nearest[..., :4], nearest[..., 4], nearest[..., 5]
-        rows.append((*parts, present))
+        rows.append((*parts, present, unknown, scene.labelled.actions))
     return Targets(*(torch.from_numpy(np.array(p, np.float32)) for p in zip(*rows, strict=True)))
 
 
@@ -125,14 +161,20 @@ def _loss(maps: Maps, targets: Targets) -> Tensor:
     centres = mismatch(maps.centre, targets.centre, reduction="none")
     centres = centres * (maps.centre.sigmoid() - targets.centre) ** 2
     near = targets.centre > 0.3
+    if targets.unknown.any():  # What looks like a class that nobody labelled is no background.
+        unlabelled = (maps.classes.detach().softmax(dim=-1) * targets.unknown[:, None, None]).sum(
+            -1
+        )
+        centres = centres * (1 - unlabelled * ~near)
+    knows_activity = targets.knows_activity[:, None, None].expand_as(near)[near]
     weights, box, wanted = targets.centre[near] ** 2, maps.box[near], targets.box[near]
     classes = targets.classes[near].long()
     details = (
         2 * (box - wanted).abs().sum(dim=1)
-        + (1 - overlap(box, wanted))
+        + (1 - iou(box, wanted))
         + functional.cross_entropy(
             maps.classes[near], classes, reduction="none", label_smoothing=0.05
         )
-        + 0.3 * mismatch(maps.active[near], targets.active[near], reduction="none")
+        + 0.3 * mismatch(maps.active[near], targets.active[near], knows_activity, reduction="none")
     )
     return (centres.sum() + details @ weights) / weights.sum().clamp(min=_BATCH)

@@ -6,18 +6,26 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from surgscribe.captioning.model import CARD_FILE
+from surgscribe.captioning.loading import AnyModel, load_model
+from surgscribe.captioning.model import Model
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.file_names import PROBE_FILE, REPORT_FILE, TIMELINE_FILE
-from surgscribe.core.names import plain
+from surgscribe.core.file_names import MODEL_FILE, PROBE_FILE, REPORT_FILE, TIMELINE_FILE
+from surgscribe.core.migrations import clear_old_journals
+from surgscribe.core.names import Names, plain, with_commas
+from surgscribe.core.table import Cell, Table
+from surgscribe.core.tabular import Listing
 from surgscribe.core.timeline import Timeline
 from surgscribe.core.workers import run_jobs
-from surgscribe.review.describing.choosing import ModelChoice
-from surgscribe.review.describing.files import VIDEO_LINK
+from surgscribe.encoders.registry import from_anywhere
 from surgscribe.review.describing.naming import by_folder_name
-from surgscribe.review.describing.recording import Assignment, ModelUnusable, describe_recording
-from surgscribe.review.describing.sampling import source_of, unclear_rate
+from surgscribe.review.describing.recording import (
+    Assignment,
+    ModelChoice,
+    ModelUnusable,
+    describe_recording,
+)
 from surgscribe.review.library import Library
+from surgscribe.video.footage import unclear_rate
 from surgscribe.video.sources import Recording, check_rate, search_recordings
 
 logger = logging.getLogger(__name__)
@@ -25,8 +33,10 @@ logger = logging.getLogger(__name__)
 MAX_FPS = 60
 
 
-@dataclass
-class Described:
+@dataclass(repr=False)
+class Described(Listing[Timeline]):
+    """Indexing it loads the timelines."""
+
     out: Path
     names: list[str] = field(default_factory=list)
     """Of the recordings that now have a folder in `out`."""
@@ -40,16 +50,30 @@ class Described:
     def report(self, name: str) -> Path:
         return self.out / name / REPORT_FILE
 
+    def table(self) -> Table:
+        rows: list[list[Cell]] = [
+            [n, str(self.report(n)), "yes" * (n in self.reused)] for n in self.names
+        ]
+        title = f"{len(self.names)} recordings described, {len(self.failures)} failed"
+        return Table(title, ["recording", "report", "reused"], rows, self.failures)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def _items(self) -> list[Timeline]:
+        return list(map(self.timeline, self.names))
+
 
 def describe(
-    model: str | Path,
+    model: AnyModel,
     inputs: str | Path | Iterable[str | Path],
     out: str | Path,
     *,
     fps: float = 1.0,
     image_fps: float | None = None,
     prompts: str | Path | None = None,
-    phases: str | None = None,
+    phases: Names | None = None,
+    min_confidence: float | None = None,
     detections: str | Path | None = None,
     evidence_from: str | Path | None = None,
     describe_unfamiliar: bool = False,
@@ -59,7 +83,7 @@ def describe(
 ) -> Described:
     """Give each recording a folder in `out`, carrying on past those that cannot be read.
 
-    `model` is a folder from `train` or `probe --save`, or an encoder with `prompts` or `phases`.
+    `model` is a model, a probe, the folder of either, or an encoder with `prompts` or `phases`.
     A run that was killed goes on where it stopped when it is called again.
     """
     if check_rate(fps) > MAX_FPS:
@@ -77,14 +101,22 @@ def describe(
         elif not _is_our_link(recording):
             recordings.append(recording)
     if not recordings:
-        if any((path / card).is_file() for path in paths for card in (CARD_FILE, PROBE_FILE)):
+        if any((path / card).is_file() for path in paths for card in (MODEL_FILE, PROBE_FILE)):
             raise SurgscribeError("Give the model first, and then the recordings.")
         raise SurgscribeError("\n".join(result.failures) or "Give at least one recording.")
-    choice = ModelChoice(
-        str(model), _absolute(prompts), phases, bool(detections), not describe_unfamiliar, device
-    )
+    if isinstance(model, str | Path):
+        source: str | Model = from_anywhere(str(model)) if scheduler else str(model)
+    elif scheduler:
+        raise SurgscribeError("Workers load the model themselves. Save it, and give its folder.")
+    else:
+        source, prompts, phases = (
+            load_model(model, device, prompts=prompts, phases=phases),
+            None,
+            None,
+        )
+    options = device, min_confidence, not describe_unfamiliar, bool(detections)
+    choice = ModelChoice(source, _absolute(prompts), with_commas(phases), *options)
     if scheduler:
-        choice = choice.anchored()
         recordings = [recording.absolute() for recording in recordings]
     folder = result.out.absolute() if scheduler else result.out
     extras = _absolute(detections), _absolute(evidence_from)
@@ -95,20 +127,21 @@ def describe(
         Assignment(choice, recording, folder / name, float(fps), *extras, force, len(found) == 1)
         for name, recording in named.items()
     ]
+    clear_old_journals(result.out)
     library = Library(result.out)
     for count, (job, outcome) in enumerate(run_jobs(describe_recording, jobs, scheduler), 1):
-        name, source = job.folder.name, source_of(job.recording)
+        name, file = job.folder.name, job.recording.source
         if isinstance(outcome, ModelUnusable):
             raise SurgscribeError(outcome.reason)
         if isinstance(outcome, SurgscribeError):
             result.failures.append(f"{name}: {outcome}")
-            logger.warning("[%d/%d] %s failed.", count, len(jobs), source)
+            logger.warning("[%d/%d] %s failed.", count, len(jobs), file)
             continue
         library.add(name)
         result.names.append(name)
         result.reused += [] if outcome else [name]
         verb = "is now" if outcome else "was already"
-        logger.info("[%d/%d] %s %s described as %s.", count, len(jobs), source, verb, name)
+        logger.info("[%d/%d] %s %s described as %s.", count, len(jobs), file, verb, name)
     order = {job.folder.name: place for place, job in enumerate(jobs)}
     for names in (result.names, result.reused):
         names.sort(key=order.__getitem__)
@@ -131,6 +164,6 @@ def _absolute(path: str | Path | None) -> Path | None:
 
 
 def _is_our_link(recording: Recording) -> bool:
-    """An earlier result may lie among the inputs."""
-    path = source_of(recording)
-    return path.stem == VIDEO_LINK and path.is_symlink() and path.with_name(TIMELINE_FILE).exists()
+    """A result of version 0.2, with its link to the video, may lie among the inputs."""
+    path = recording.source
+    return path.stem == "recording" and path.is_symlink() and path.with_name(TIMELINE_FILE).exists()

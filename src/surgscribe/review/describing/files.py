@@ -1,46 +1,49 @@
-"""The files in a recording's folder."""
+"""The files in a recording's folder. None holds a path, a link or a training video's name."""
 
+import io
 import json
 import logging
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+from PIL import Image
 from safetensors.numpy import save
 
+from surgscribe.core.cache import fingerprint
 from surgscribe.core.file_names import FRAMES_FILE, REPORT_FILE, TIMELINE_FILE, VECTORS_FILE
+from surgscribe.core.scene import Scene
 from surgscribe.core.timeline import Timeline
 from surgscribe.core.workers import load_once
-from surgscribe.core.writing import rewrite_text, staged_file
 from surgscribe.datasets.scenes import read_scenes
-from surgscribe.encoders.stills import Still, read_stills
-from surgscribe.review.describing.looking import jpeg, small
-from surgscribe.review.describing.telling import Telling
-from surgscribe.review.report import render_report
+from surgscribe.encoders import unit_length
+from surgscribe.encoders.cache import Vectors
+from surgscribe.perception.pictures import Picture, scene_views, view_of
+from surgscribe.perception.screening import may_show
+from surgscribe.review.describing.journal import Journal, jpeg
 from surgscribe.review.sheets import segments_csv, totals_csv
 from surgscribe.review.subtitles import to_webvtt
-from surgscribe.video.sources import Recording, VideoFile
+from surgscribe.video.footage import Footage
+from surgscribe.video.pipeline import map_ahead
+from surgscribe.video.scene_pictures import read_pictures
 
 logger = logging.getLogger(__name__)
-
-VIDEO_LINK = "recording"
 
 
 def write_files(
     folder: Path,
     timeline: Timeline,
-    telling: Telling,
-    recording: Recording,
-    evidence_from: Path | None,
+    records: Iterable[dict[str, object]],
+    embeddings: Sequence[Vectors | None],
+    report: str,
 ) -> None:
+    """`embeddings` has each segment's key frame's."""
     with (folder / FRAMES_FILE).open("w", encoding="utf-8", newline="") as lines:
-        lines.writelines(json.dumps(record) + "\n" for record in telling.records())
-    (folder / VECTORS_FILE).write_bytes(save({"vectors": telling.vectors()}))
-    report = render_report(
-        timeline,
-        telling.key_frames(),
-        video=_link(folder, timeline, recording),
-        evidence_pictures=_evidence_pictures(timeline, evidence_from) if evidence_from else None,
-    )
+        lines.writelines(json.dumps(record) + "\n" for record in records)
+    width = max((len(row) for row in embeddings if row is not None), default=1)
+    rows = np.array([np.zeros(width) if row is None else row for row in embeddings], np.float32)
+    (folder / VECTORS_FILE).write_bytes(save({"vectors": unit_length(rows)}))
     texts = {
         TIMELINE_FILE: timeline.to_json(),
         "captions.vtt": to_webvtt(timeline),
@@ -52,30 +55,57 @@ def write_files(
         (folder / name).write_text(text, encoding="utf-8", errors="replace", newline="")
 
 
-def point_to(source: str, folder: Path, timeline: Timeline) -> None:
-    """Follow a recording that has moved, and leave all else as it is."""
-    moved = timeline.model_copy(update={"source": source})
-    for link in filter(Path.is_symlink, folder.glob(f"{VIDEO_LINK}.*")):
-        with staged_file(link) as staged:
-            staged.symlink_to(moved.source_path)
-    rewrite_text(folder, TIMELINE_FILE, moved.to_json())
+def key_frames(
+    keys: Iterable[Scene], journal: Journal, footage: Footage, screened: bool
+) -> dict[float, bytes]:
+    """By time, those that pass the closer look that a picture gets before it is shown."""
+    scenes = [scene for scene in keys if scene.may_show]
+    pictures = list(map(journal.picture, scenes))
+    if unseen := [at for at, picture in enumerate(pictures) if not picture]:
+        view = view_of(footage)
+        again = read_pictures(
+            [scenes[at] for at in unseen], lambda _, i: jpeg(Picture.of(i, view).small)
+        )
+        for place, picture in again:
+            pictures[unseen[place]] = picture
+    passes = map_ahead(
+        lambda one: may_show(Image.open(io.BytesIO(one or b"")), screened), pictures, 8
+    )
+    shown = zip(scenes, pictures, passes, strict=True)
+    return {
+        round(scene.time, 3): picture for scene, picture, is_shown in shown if picture and is_shown
+    }
 
 
-def _link(folder: Path, timeline: Timeline, recording: Recording) -> str | None:
-    """The report plays a link beside it, and so need not say where the recording is."""
-    if isinstance(recording, VideoFile):
-        link = folder / f"{VIDEO_LINK}{recording.path.suffix.lower()}"
-        with suppress(OSError):  # Some disks have no links. The report then asks for the file.
-            link.symlink_to(timeline.source_path)
-            return link.name
-    return None
+def anonymous_id(scene_id: str, training_videos: Sequence[str]) -> str:
+    """A training video's name, and its images' names, may be another patient's."""
+    own = [at for at, name in enumerate(training_videos, 1) if scene_id.startswith(f"{name}/")]
+    frame = scene_id.rpartition("/")[2]
+    if not (frame.isdecimal() and len(frame) < 8):
+        frame = f"frame-{fingerprint(scene_id)[:8]}"
+    return f"training video {own[-1] if own else 0}/{frame}"
 
 
-def _evidence_pictures(timeline: Timeline, data: Path) -> dict[str, bytes]:
-    wanted = {precedent.id for segment in timeline.segments for precedent in segment.evidence}
-    scenes = [s for s in load_once(read_scenes, data).scenes if s.id in wanted and s.has_picture]
+def with_anonymous_evidence(scene: Scene, training_videos: Sequence[str]) -> Scene:
+    evidence = (
+        found._replace(id=anonymous_id(found.id, training_videos)) for found in scene.evidence
+    )
+    return replace(scene, evidence=tuple(evidence))
+
+
+def evidence_pictures(
+    timeline: Timeline, data: Path, training_videos: Sequence[str]
+) -> Mapping[str, bytes]:
+    wanted = {found.id for segment in timeline.segments for found in segment.evidence}
+    named = {anonymous_id(s.id, training_videos): s for s in load_once(read_scenes, data).scenes}
+    scenes = {id: named[id] for id in sorted(wanted) if id in named and named[id].has_picture}
     if len(scenes) < len(wanted):
         logger.warning("%s lacks %d pictures of the evidence.", data, len(wanted) - len(scenes))
-    stills = {scene.id: Still.of(scene) for scene in scenes}
-    read = dict(read_stills(stills.values(), lambda still, image: (still, jpeg(small(image))), 8))
-    return {name: read[still] for name, still in stills.items()}
+    ids, views = (
+        list(scenes),
+        dict(zip(scenes.values(), scene_views(list(scenes.values())), strict=True)),
+    )
+    read = read_pictures(
+        list(scenes.values()), lambda scene, image: Picture.of(image, views[scene]).small
+    )
+    return {ids[at]: jpeg(small) for at, small in read if may_show(small, timeline.screened)}

@@ -9,7 +9,7 @@ from pathlib import Path
 from surgscribe.core.cache import fingerprint
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.file_names import TIMELINE_FILE
-from surgscribe.core.timeline import Timeline, as_source
+from surgscribe.core.timeline import Timeline
 from surgscribe.review.links import linked_files
 from surgscribe.video.footage import open_footage
 from surgscribe.video.sources import Recording, VideoFile
@@ -41,10 +41,6 @@ def by_folder_name(recordings: Iterable[Recording], out: Path) -> dict[str, Reco
             name = _tagged(name, recording, out)
         named[name] = recording
     return named
-
-
-def way_to(recording: Recording, folder: Path) -> str:
-    return as_source(os.path.relpath(recording.source.resolve(), folder.resolve()))
 
 
 def timeline_in(folder: Path) -> Timeline | None:

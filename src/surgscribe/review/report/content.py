@@ -7,9 +7,9 @@ from typing import Any, Generic, TypeVar
 
 from surgscribe.core.scene import UNSPECIFIED, Claim, Evidence, Instrument, Triplet
 from surgscribe.core.timeline import Segment, Span, Timeline
-from surgscribe.core.vocabulary import capitalised
+from surgscribe.core.vocabulary import capitalised, label
 from surgscribe.review.subtitles import cue_text
-from surgscribe.review.wording import DOUBTS, doubt_about, label, levels, names_phase
+from surgscribe.review.wording import DOUBTS, doubt_about, names_phase
 
 _Item = TypeVar("_Item", bound=Hashable)
 Json = dict[str, Any]
@@ -163,13 +163,13 @@ class Content:
 
 def _likely(segment: Segment) -> list[Claim]:
     """The few alternatives worth reading: not those that only repeat a part of another."""
-    stated = {level for claim in segment.triplets for level in levels(claim.triplet)}
+    stated = {level for claim in segment.triplets for level in claim.triplet.levels()}
     likely = [
         c for c in segment.alternatives if c.confidence >= _LIKELY and c.triplet not in stated
     ]
 
     def repeats(claim: Claim) -> bool:
-        fuller = (c for c in likely if claim.triplet in levels(c.triplet) - {c.triplet})
+        fuller = (c for c in likely if claim.triplet in c.triplet.levels()[:-1])
         return any(3 * other.confidence >= 2 * claim.confidence for other in fuller)
 
     kept = dict.fromkeys(claim for claim in likely if not repeats(claim))

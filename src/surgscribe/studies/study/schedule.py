@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from filelock import Timeout
 
-from surgscribe.captioning.graphs import Recipe, choose_recipe
-from surgscribe.captioning.job import Job
+from surgscribe.captioning.graphs import Recipe
+from surgscribe.captioning.job import Job, recipe_for
 from surgscribe.captioning.registry import CAPTIONERS
 from surgscribe.core.errors import SurgscribeError, look_up, name_some
 from surgscribe.datasets.scenes import SceneSet
@@ -20,6 +20,9 @@ from surgscribe.studies.study.plan import Plan
 from surgscribe.studies.study.steps import Order, Step
 
 logger = logging.getLogger(__name__)
+
+_SECONDS_TO_LEARN_A_FRAME = 0.05
+"""Roughly, for a detector on two cores."""
 
 
 class Fold(NamedTuple):
@@ -38,11 +41,10 @@ class Schedule:
         self.trained = [name for name, method in plan.methods.items() if not method.top_evidence_of]
 
     def recipe(self, name: str) -> Recipe:
-        method = self.plan.methods[self.plan.methods[name].top_evidence_of or name]
+        method = self.plan.methods[trained := self.plan.methods[name].top_evidence_of or name]
         inputs = method.inputs or self.plan.inputs
-        return choose_recipe(
-            self.data, inputs, self.plan.encoder if inputs in (None, "visual") else None
-        )
+        encoder = self.plan.encoder if inputs in (None, "visual", "pixels") else None
+        return recipe_for(self.data, method.model or trained, inputs, encoder)
 
     def trials(self, name: str, fold: Fold) -> list[Step]:
         """One for each combination of the values to tune."""
@@ -81,7 +83,11 @@ class Schedule:
         for name in self.trained:
             steps = self.steps(name)
             if epochs := sum(step.epochs_left() for step in steps):
-                total += epochs * steps[0].job.captioner().seconds_to_fit()
+                job = steps[0].job
+                seeing = _SECONDS_TO_LEARN_A_FRAME * len(job.corpus.examples)
+                total += epochs * (
+                    seeing if job.needs_detector else job.captioner().seconds_to_fit()
+                )
         return total
 
     def stages(self) -> Iterator[list[Step]]:
@@ -117,7 +123,7 @@ class Schedule:
             )
         corpus = self._jobs[kind].corpus.only(train_on)
         job = replace(self._jobs[kind], name=model, settings=settings, seed=seed, corpus=corpus)
-        step = Step(job, self._runs, method.epochs, order)
+        step = Step(job, self._runs, method.epochs, order, changes)
         if test_on is None and not step.selects:
             raise SurgscribeError(
                 f"Method {name!r} does not choose a duration, so it cannot use tune or dev_only."

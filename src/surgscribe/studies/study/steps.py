@@ -15,6 +15,7 @@ from surgscribe.captioning.corpus import digest_graphs
 from surgscribe.captioning.graphs import Graph
 from surgscribe.captioning.job import Job, locked
 from surgscribe.captioning.neighbours import with_neighbours
+from surgscribe.captioning.training import train
 from surgscribe.core.cache import fingerprint
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.migrations import LaterVersionError, current_version
@@ -45,6 +46,8 @@ class Step:
     runs: Path
     epochs: int | None
     order: Order
+    changes: Mapping[str, object]
+    """The settings that the plan gives."""
 
     @property
     def test_on(self) -> str | None:
@@ -121,8 +124,29 @@ class Step:
         return frames[: len(scenes)], frames
 
     def _train_and_caption(self) -> list[dict[str, Any]]:
-        model = self.job.fit(self.folder, self.selection() or self.epochs)
-        return [caption.to_dict() for caption in model.captioner.caption(*self._graphs)]
+        job = self.job
+        if job.needs_detector:
+            model = train(
+                job.data,
+                inputs="pixels",
+                train_on=job.corpus.sequences,
+                encoder=job.recipe.encoder,
+                settings=self.changes,
+                measure=False,
+                model=job.name,
+                seed=job.seed,
+                epochs=self.epochs,
+                device=job.device,
+            )
+            wanted = {graph.id for graph in self._graphs[0]}
+            captions = [
+                c for c in model.caption(job.data, self.test_on, detect=True) if c.id in wanted
+            ]
+        else:
+            captioner = job.fit(self.folder, self.selection() or self.epochs).captioner
+            assert captioner
+            captions = captioner.caption(*self._graphs)
+        return [caption.to_dict() for caption in captions]
 
     def _record(self, file: Path, work: Callable[[], object]) -> None:
         start = time.process_time()

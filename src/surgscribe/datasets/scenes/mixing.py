@@ -1,0 +1,191 @@
+"""Several data sets as one: in one vocabulary, and with one sequence for each operation."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.names import Names, class_key, natural_order
+from surgscribe.core.scene import Scene
+from surgscribe.core.store import digest_files
+from surgscribe.core.vocabulary import ROLES, Role, Vocabulary
+from surgscribe.datasets.scenes import read_scenes
+from surgscribe.datasets.scenes.scene_set import SceneSet
+
+logger = logging.getLogger(__name__)
+
+Data = str | Path | SceneSet
+
+
+class Match(NamedTuple):
+    """A class as one data set calls it, and as the mix does."""
+
+    dataset: str
+    role: str
+    name: str
+    matched: str
+
+
+def read_all(
+    data: Data | Iterable[Data], vocabulary: str | Path | None = None, features: str | None = None
+) -> list[SceneSet]:
+    """With several, `vocabulary` only matches and words their classes: it need not list all."""
+    given = [data] if isinstance(data, Data) else list(data)
+    if not given:
+        raise SurgscribeError("Give at least one data set.")
+    own = vocabulary if len(given) == 1 else None
+    return [
+        one if isinstance(one, SceneSet) else read_scenes(one, vocabulary=own, features=features)
+        for one in given
+    ]
+
+
+def mixed(
+    sets: Sequence[SceneSet], vocabulary: Vocabulary | None = None
+) -> tuple[SceneSet, list[Match]]:
+    """Classes go by `vocabulary` first, and then by the sets that bring one of their own."""
+    if len(sets) == 1:
+        return sets[0], []
+    ranked = sorted(
+        sets, key=lambda data: (data.vocabulary_guessed, not data.vocabulary.is_built_in)
+    )
+    words = vocabulary or ranked[0].vocabulary
+    for data in ranked:
+        words = _covering(words, data)
+    phases: dict[str, str] = {}
+    scenes: dict[str, Scene] = {}
+    splits: dict[str, list[str]] = defaultdict(list)
+    matches: list[Match] = []
+    for data, name, sequences in zip(sets, _set_names(sets), _sequence_names(sets), strict=True):
+        spelt, found = respelled(data, words, phases)
+        matches += [match._replace(dataset=name) for match in found]
+        ids = {}
+        for scene in spelt:
+            sequence = sequences[scene.sequence]
+            id = sequence + scene.id.removeprefix(scene.sequence)
+            ids[scene.id] = id = f"{id} ({name})" if id in scenes else id
+            scenes[id] = replace(scene, id=id, sequence=sequence)
+        for split, members in data.splits.items():
+            splits[split] += map(ids.__getitem__, members)
+    ordered = sorted(scenes.values(), key=lambda s: (natural_order(s.sequence), s.sequence, s.time))
+    return SceneSet(
+        name=" + ".join(data.name for data in sets),
+        path=Path(" + ".join(str(data.path) for data in sets)),
+        scenes=tuple(ordered),
+        vocabulary=words,
+        splits=_without_leaks(splits, scenes),
+        captions_generated=any(data.captions_generated for data in sets),
+        vocabulary_guessed=all(data.vocabulary_guessed for data in sets),
+        feature_folders=tuple(dict.fromkeys(f for data in sets for f in data.feature_folders)),
+        problems=tuple(f"{data.name}: {problem}" for data in sets for problem in data.problems),
+    ), matches
+
+
+def labelled_for(
+    data: Data, split: Names | None, vocabulary: Vocabulary, phases: Iterable[str]
+) -> list[Scene]:
+    """A split's scenes, by default the test split's or else all, in a model's class names."""
+    (own,) = read_all(data)
+    wanted = {
+        scene.id for scene in own.select(split or ("test" if own.splits.get("test") else "all"))
+    }
+    spellings = {class_key(phase): phase for phase in phases}
+    scenes, _ = respelled(own, _covering(vocabulary, own), spellings)
+    return [s for s in scenes if s.id in wanted and (s.labelled.instruments or s.phase)]
+
+
+def respelled(
+    data: SceneSet, vocabulary: Vocabulary, phases: dict[str, str]
+) -> tuple[list[Scene], list[Match]]:
+    """`phases` holds spellings by `class_key`, and gains the new ones."""
+    names = {
+        role: {name: vocabulary.class_called(role, name) or name for name in used}
+        for role, used in _used(data).items()
+    }
+    own = dict.fromkeys(scene.phase for scene in data.scenes if scene.phase)
+    phase_names = {name: phases.setdefault(class_key(name), name) for name in own}
+    # A vocabulary that was made from the names that occur says nothing of the others.
+    listed = names["instruments"] if data.vocabulary_guessed else data.vocabulary.instruments
+    unknown = set(vocabulary.instruments) - {
+        vocabulary.class_called("instruments", n) for n in listed
+    }
+    scenes = []
+    for scene in data.scenes:
+        tools = tuple(
+            replace(
+                tool,
+                name=names["instruments"][tool.name],
+                action=names["actions"].get(tool.action or ""),
+                target=names["targets"].get(tool.target or ""),
+            )
+            for tool in scene.instruments
+        )
+        known = scene.labelled._replace(unknown_classes=scene.labelled.unknown_classes | unknown)
+        caption = scene.caption
+        if caption and not known.caption:
+            caption = vocabulary.word(tool.triplet for tool in tools if tool.action)
+        phase = phase_names.get(scene.phase or "")
+        scenes.append(
+            replace(scene, instruments=tools, labelled=known, caption=caption, phase=phase)
+        )
+    roles = {**{role[:-1]: pairs for role, pairs in names.items()}, "phase": phase_names}
+    return scenes, [Match(data.name, role, *pair) for role in roles for pair in roles[role].items()]
+
+
+def _used(data: SceneSet) -> dict[Role, list[str]]:
+    parts = [(tool.name, tool.action, tool.target) for s in data.scenes for tool in s.instruments]
+    return {role: sorted({name for p in parts if (name := p[at])}) for at, role in enumerate(ROLES)}
+
+
+def _covering(vocabulary: Vocabulary, data: SceneSet) -> Vocabulary:
+    lacking = {
+        role: [name for name in used if not vocabulary.class_called(role, name)]
+        for role, used in _used(data).items()
+    }
+    return vocabulary.covering(lacking, data.vocabulary)
+
+
+def _set_names(sets: Sequence[SceneSet]) -> list[str]:
+    counts = Counter(data.name for data in sets)
+    return [f"{d.name} {at}" if counts[d.name] > 1 else d.name for at, d in enumerate(sets, 1)]
+
+
+def _sequence_names(sets: Sequence[SceneSet]) -> list[dict[str, str]]:
+    """Sequences of one video file, or else of one name, are one operation, unless their files
+    show that they are not."""
+    by_digest: dict[str, str] = {}
+    videos: dict[str, set[str]] = {}
+    renamings = []
+    for data, set_name in zip(sets, _set_names(sets), strict=True):
+        files = defaultdict(set)
+        for scene in data.scenes:
+            files[scene.sequence].update([scene.video] if scene.video and not scene.image else [])
+        names = {}
+        for sequence, paths in files.items():
+            digests = set(digest_files([path for path in paths if path.is_file()]))
+            is_other = digests and videos.get(sequence) and not digests & videos[sequence]
+            name = f"{sequence} ({set_name})" if is_other else sequence
+            names[sequence] = name = next(
+                (by_digest[d] for d in sorted(digests) if d in by_digest), name
+            )
+            videos.setdefault(name, set()).update(digests)
+        by_digest |= {digest: name for name, digests in videos.items() for digest in digests}
+        renamings.append(names)
+    return renamings
+
+
+def _without_leaks(
+    splits: Mapping[str, list[str]], scenes: Mapping[str, Scene]
+) -> dict[str, tuple[str, ...]]:
+    """What one data set tests on, no other trains on."""
+    tested = {scenes[id].sequence for id in splits.get("test", ())}
+    moved = [id for id, scene in scenes.items() if scene.sequence in tested]
+    kept = {n: [id for id in ids if scenes[id].sequence not in tested] for n, ids in splits.items()}
+    if (count := len(moved) - len(splits.get("test", ()))) > 0:
+        logger.warning(
+            "%d scenes count as test data, as another data set tests on their video.", count
+        )
+    return {name: tuple(moved if name == "test" else ids) for name, ids in kept.items()}

@@ -1,0 +1,137 @@
+"""Turn scores into chances that hold on new operations: of an instrument, then of its action, then
+of its target. Each level's chance is the one before times its own, so it never exceeds that."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit, logit
+
+from surgscribe.core.logistic import Linear, LogisticProblem
+from surgscribe.core.scene import Scene
+from surgscribe.encoders.cache import Vectors
+from surgscribe.perception.action_classifier import ActionClassifier
+from surgscribe.perception.card import PerceptionCard
+from surgscribe.perception.observation import Candidates
+
+_UNLIKELY_CLASS = 0.01
+_LEVELS = ("instrument", "action", "target")
+_INVERSE_PENALTY = 1.0
+
+
+class Cues(NamedTuple):
+    """A row for each guess at a candidate's class. The last axis of each level holds its cues."""
+
+    candidate: NDArray[np.intp]
+    classes: NDArray[np.intp]
+    rank: NDArray[np.intp]
+    """How many candidates of the frame are likelier to be of that class."""
+    instrument: Vectors
+    action: Vectors
+    target: Vectors
+
+    @classmethod
+    def of(cls, found: Candidates, actions: ActionClassifier, phases: Vectors) -> Self:
+        row, kind = np.nonzero(found.classes >= _UNLIKELY_CLASS)
+        score, share = found.scores[row], found.classes[row, kind]
+        order = (-score * share).argsort(kind="stable").argsort()
+        rank = ((kind[:, None] == kind) & (order < order[:, None])).sum(axis=1)
+        action, target = actions.chances(found.action_logits[row], kind, phases)
+        # What few videos taught may be a trait of their patients.
+        rarity = 1 / (1 + actions.videos[kind])
+        return cls(
+            row,
+            kind,
+            rank,
+            _stacked(_odds(score), _odds(share), rank > 0, rarity[:, -1, -1]),
+            _stacked(_odds(action), _odds(found.active[row, None]), rarity[:, :-1, -1]),
+            _stacked(_odds(target), rarity[:, :-1, :-1]),
+        )
+
+
+def _linear(*weights: float, bias: float) -> Linear:
+    return Linear(np.array(weights, np.float32)[:, None], np.array([bias], np.float32))
+
+
+class Calibration(NamedTuple):
+    """A logistic regression for each level. The defaults, for want of a measurement, are wary."""
+
+    instrument: Linear = _linear(2.0, 1.0, -1.0, -1.0, bias=1.0)
+    action: Linear = _linear(0.4, 0.3, -3.0, bias=-0.3)
+    target: Linear = _linear(0.3, -3.0, bias=-0.3)
+
+    @classmethod
+    def fit(cls, held_out: Sequence[tuple[Cues, Scene]], card: PerceptionCard) -> Self:
+        """From labelled frames of videos that the models behind their cues had not seen."""
+        lessons = [
+            (s.sequence, *lesson) for cues, s in held_out for lesson in _lessons(cues, s, card)
+        ]
+        levels = {}
+        for level in _LEVELS:
+            own = [lesson for lesson in lessons if lesson[1] == level and len(lesson[2])]
+            if len({sequence for sequence, *_ in own}) > 1:
+                rows, holds = (np.concatenate([lesson[at] for lesson in own]) for at in (2, 3))
+                problem = LogisticProblem(rows, holds[:, None], 1, standardised=False)
+                fitted = problem.fit(_INVERSE_PENALTY)
+                # No number of frames from a few videos makes anything certain.
+                sure = np.log(1 + len(rows))
+                levels[level] = (
+                    fitted
+                    if fitted.weights.any()
+                    else fitted._replace(bias=fitted.bias.clip(-sure, sure))
+                )
+        return cls(**levels)
+
+    def chances(self, cues: Cues, presence: Vectors | None = None) -> tuple[Vectors, ...]:
+        """By guess; by guess and action; by guess, action and target.
+
+        `presence` is another detector's word on the first.
+        """
+        instrument, action, target = (
+            expit(level.logits(rows)[..., 0]) for level, rows in zip(self, cues[3:], strict=True)
+        )
+        instrument = instrument if presence is None else presence
+        action = instrument[:, None] * _at_most_one(action)
+        return instrument, action, action[..., None] * _at_most_one(target)
+
+    def weights(self) -> dict[str, NDArray[Any]]:
+        named = (level.named(f"calibration.{name}") for name, level in self._asdict().items())
+        return {name: array for arrays in named for name, array in arrays.items()}
+
+    @classmethod
+    def stored(cls, weights: Mapping[str, NDArray[Any]]) -> Self:
+        return cls(*(Linear.stored(weights, f"calibration.{name}") for name in _LEVELS))
+
+
+def _lessons(
+    cues: Cues, scene: Scene, card: PerceptionCard
+) -> Iterator[tuple[str, Vectors, NDArray[np.bool_]]]:
+    """Each level learns only where the one before is right, and its own part is labelled."""
+    if not scene.labelled.instruments:
+        return
+    counts = Counter(tool.name for tool in scene.instruments)
+    for at, (kind, rank) in enumerate(zip(cues.classes, cues.rank, strict=True)):
+        if (name := card.classes[kind]) in scene.labelled.unknown_classes:
+            continue
+        yield "instrument", cues.instrument[at, None], np.array([rank < counts[name]])
+        tools = [tool for tool in scene.instruments if tool.name == name]
+        is_known = scene.labelled.actions and all(t.action for t in tools if t.active)
+        if rank < counts[name] and is_known:
+            yield "action", cues.action[at], np.isin(card.actions, [t.action or "" for t in tools])
+            for place, action in enumerate(card.actions):
+                if targets := [t.target for t in tools if t.action == action and t.target]:
+                    yield "target", cues.target[at, place], np.isin(card.targets, targets)
+
+
+def _odds(chances: Vectors) -> Vectors:
+    return np.asarray(logit(chances.clip(1e-3, 1 - 1e-3)))
+
+
+def _stacked(*cues: NDArray[Any]) -> Vectors:
+    return np.stack(np.broadcast_arrays(*cues), axis=-1).astype(np.float32)
+
+
+def _at_most_one(chances: NDArray[Any]) -> NDArray[Any]:
+    return np.asarray(chances / chances.sum(axis=-1, keepdims=True).clip(min=1))
