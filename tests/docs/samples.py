@@ -8,9 +8,11 @@ import numpy as np
 
 from surgscribe import describe, read_scenes, train
 from surgscribe.datasets.synthetic_film import SIZE
+from surgscribe.video.decoding import Video
 from tests.datasets.exports import write_cvat_video
 from tests.datasets.labels import miniatures
 from tests.encoders.tiny import save_model
+from tests.films import write_operation
 from tests.scenes import procedure, xml_set
 
 
@@ -39,8 +41,22 @@ def _track(scene, tool, frames):
 
 def phases(path, film):
     path.mkdir()
-    for number in (1, 2):
-        shutil.copy(film.footage / f"synthetic_{number}.mp4", path / f"case{number}.mp4")
+    for number in (5, 6):
+        write_operation(path / f"case{number}.mp4", seconds=30, seed=number)
+
+
+def filmed(path, film):
+    shutil.copytree(film.footage, path)
+
+
+def picture(path, film):
+    ((_, image),) = Video(film.video).frames_at([10])
+    image.save(path)
+
+
+def plan(path, _):
+    """A study has no option for the encoder."""
+    path.write_text('title = "Pixels"\nencoder = "colours"\nmethods.grounded = {}\n')
 
 
 def recordings(path, film):
@@ -59,6 +75,10 @@ def model(path, film):
 def library(path, film):
     recordings(path.with_name("recordings"), film)
     describe(film.model, path.with_name("recordings"), path)
+
+
+def labelled_library(path, film):
+    describe(film.model, film.footage / "synthetic_4.mp4", path)
 
 
 def yolo(path, film):

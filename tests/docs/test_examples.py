@@ -21,14 +21,18 @@ from tests.docs.manual import PAGES, blocks
 from tests.scenes import tiny
 
 DINOV2, SIGLIP = "facebook/dinov2-small", "google/siglip-base-patch16-224"
+QUICK = "--encoder colours --no-measure"
 
 # All that differs from a user's run: the data, these replacements, and the fixture `small`.
 SWAPS = {
     "README": {"train labelled/": "train labelled/ --encoder colours"},
     "own-data": {
-        "train labelled/": "train labelled/ --encoder colours",
-        DINOV2: "colours --window 2",
+        "train labelled/ --out": "train labelled/ --encoder colours --out",
+        "train labelled/ corrected/": f"train labelled/ corrected/ {QUICK}",
+        "train labelled/ phases/": f"train labelled/ phases/ {QUICK}",
+        "train phases/": "train phases/ --encoder colours",
     },
+    "studies": {"cross-validation filmed/": "colours.toml filmed/"},
     "review": {"describe surgclip": f"describe {SIGLIP}"},
     "encoders": {"--encoder surgclip": f"--encoder {SIGLIP}"},
     "reproduce": {"study grac-paper": "study grac-paper --seed 1"},
@@ -42,12 +46,31 @@ SWAPS = {
 MODELS = {DINOV2: samples.pretrained("dinov2"), SIGLIP: samples.pretrained("siglip")}
 
 DATA = {
-    "README": {"labelled": samples.labelled, "recordings": samples.recordings},
+    "README": {
+        "labelled": samples.labelled,
+        "picture.jpg": samples.picture,
+        "recordings": samples.recordings,
+        "test-set": samples.filmed,
+    },
     "own-data": {
         "labelled": samples.labelled,
         "phases": samples.phases,
+        "picture.jpg": samples.picture,
         "recordings": samples.recordings,
     },
+    "accuracy": {
+        "model": samples.model,
+        "labelled": samples.filmed,
+        "library": samples.labelled_library,
+    },
+    "api": {
+        "model": samples.model,
+        "labelled": samples.filmed,
+        "picture.jpg": samples.picture,
+        "recordings": samples.recordings,
+    },
+    "captioners": {"my-scenes": samples.filmed},
+    "scenes": {"library": samples.library},
     "review": {"model": samples.model, "recordings": samples.recordings, "yolo": samples.yolo},
     "reproduce": {"endovis18": samples.endovis, "mine.json": samples.foreign_run},
     "evaluate": {"cholec80": samples.cholec80, "case.mp4": samples.video},
@@ -70,7 +93,11 @@ DATA = {
         "runs": samples.runs,
     },
     "search": {"library": samples.library},
-    "studies": {"my-scenes": samples.scenes},
+    "studies": {
+        "my-scenes": samples.scenes,
+        "filmed": samples.filmed,
+        "colours.toml": samples.plan,
+    },
     "video": {"operation.mp4": samples.video},
     "workflow-metrics": {
         "cholec80": samples.cholec80,
@@ -86,6 +113,7 @@ FILES = {
     ("own-data", "video,start"): "phases/phases.csv",
     ("review", "Dissection:"): "prompts.txt",
     ("encoders", "# my_encoders.py"): "my_encoders.py",
+    ("captioners", "# my_captioners.py"): "my_captioners.py",
     ("tables", "video,start"): "intervals.csv",
     ("scenes", '{"id"'): "own/scenes.jsonl",
     ("scenes", "controlling"): "own/vocabulary.toml",
@@ -109,8 +137,16 @@ NOT_RUN = {
 # What the text around the examples promises.
 RESULTS = {
     "README": ["library/case7/report.html", "clips/case7_*.mp4"],
-    "own-data": ["library/case7/report.html", "clips/*.mp4", "phase-library/case7/report.html"],
+    "own-data": [
+        "library/case7/report.html",
+        "clips/*.mp4",
+        "phase-library/case7/report.html",
+        "model/card.md",
+        "corrected/annotations.xml",
+    ],
     "review": ["clips/*.mp4", "yolo-library/case7/report.html", "zero-shot-library/case7/*.html"],
+    "accuracy": ["scores.csv"],
+    "studies": ["pixels/report/report.html"],
     "reproduce": ["paper/report/report.html"],
     "evaluate": ["table.tex", "plots/*.png", "library/case/report.html"],
     "cluster": ["shared/library/case7/report.html", "shared/paper/report/report.html"],
@@ -138,6 +174,7 @@ def small(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
     monkeypatch.setattr(registry, "ENCODERS", dict(registry.ENCODERS))  # Examples add to it.
+    monkeypatch.setattr(CAPTIONERS, "data", dict(CAPTIONERS.data))
     for name, known in CAPTIONERS.items():
         if known.captioner.trains_in_epochs:
             settings = known.settings(tiny(name, max_epochs=1))
@@ -146,9 +183,12 @@ def small(monkeypatch, tmp_path):
 
 def run_shell(script, cli):
     """The little of a shell that the examples use: variables, patterns and `surgscribe`."""
-    variables = {}
+    variables, exported = {}, {}
     for line in script.replace("\\\n", " ").splitlines():
         words, assigned = shlex.split(Template(line).substitute(variables), comments=True), {}
+        if words[:1] == ["export"]:
+            exported.update([words[1].split("=", 1)])
+            continue
         while words and re.match(r"\w+=", words[0]):
             assigned.update([words.pop(0).split("=", 1)])
         if not words:
@@ -157,7 +197,7 @@ def run_shell(script, cli):
         assert words[0] == "surgscribe", f"List it in NOT_RUN, with the reason: {line}"
         arguments = [each for word in words[1:] for each in sorted(glob.glob(word)) or [word]]  # noqa: PTH207
         with pytest.MonkeyPatch.context() as patch:
-            for name, value in assigned.items():
+            for name, value in (exported | assigned).items():
                 patch.setenv(name, value)
             outcome = cli(*arguments)
         assert outcome.code == 0, f"{line}\n{outcome.err}"

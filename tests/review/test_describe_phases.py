@@ -6,13 +6,13 @@ import shutil
 import pytest
 from matplotlib import cbook
 from PIL import Image
-from surgscribe.review.describing.screening import has_tissue_colours, is_blank
 
 from surgscribe import Library, SurgscribeError, Timeline, describe
 from surgscribe.datasets.synthetic_film import draw, write_film
 from surgscribe.encoders import registry
 from surgscribe.recognition.phase_prompts import phase_prompts
 from surgscribe.recognition.published import known_zero_shot_accuracy
+from surgscribe.review.describing.screening import has_tissue_colours, is_blank
 from tests.encoders.toys import MeanColour
 from tests.films import BARS, BLACK, frames_of
 

@@ -5,7 +5,6 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
@@ -59,8 +58,9 @@ def read_model(folder: Path, device: str | None) -> Parts:
         if card.detector:
             from surgscribe.perception.perception import Perception
 
-            weights = load_file(folder / _DETECTOR_FILE)
-            perception = Perception.stored(card.detector, weights, device)
+            perception = Perception.stored(
+                card.detector, load_file(folder / _DETECTOR_FILE), device
+            )
         return Parts(card, Vocabulary(**memory["vocabulary"]), captioner, perception, device)
     except SurgscribeError:
         raise
@@ -74,9 +74,7 @@ def read_model(folder: Path, device: str | None) -> Parts:
 def _files(model: Parts) -> dict[str, bytes]:
     files, memory = {}, {"vocabulary": asdict(model.vocabulary)}
     if captioner := model.captioner:
-        # safetensors would scramble an array that is a view, such as a transposed one.
-        weights = {name: np.asarray(one, order="C") for name, one in captioner.weights().items()}
-        files["weights.safetensors"] = save(weights)
+        files["weights.safetensors"] = save(captioner.weights())
         files["memory.safetensors"] = save(captioner.corpus.features())
         memory = captioner.corpus.describe()
     if model.perception:

@@ -10,7 +10,7 @@ def run(
     plan: Annotated[str, typer.Argument(help="grac-paper, cross-validation, or a TOML file.")],
     out: Annotated[Path, typer.Option(help="The folder for its runs and its report.")],
     data: Annotated[Path | None, typer.Argument(help="A data set, in place of the file's.")] = None,
-    inputs: Annotated[str | None, typer.Option(help="visual, layout or labelled.")] = None,
+    inputs: Annotated[str | None, typer.Option(help="visual, layout, labelled or pixels.")] = None,
     features: Features = None,
     seed: Annotated[list[int] | None, typer.Option(help="Repeat it for several seeds.")] = None,
     protocol: Annotated[str | None, typer.Option(help="holdout or leave-one-out.")] = None,
