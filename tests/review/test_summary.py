@@ -147,3 +147,13 @@ def test_wording():
         *["cystic duct"] * 3,
         *("x-ray arm", "ligasure 2", "__x__"),
     ]
+
+
+def test_two_of_a_class_are_counted():
+    seen = RETRACT.levels()[0]
+    assert texts(segment(0, 8, seen, seen), segment(8, 10, seen), most=1) == [
+        "Over 10 s: two graspers are in view (8 s)."
+    ]
+    assert "two graspers are retracting" in texts(segment(0, 10, RETRACT, RETRACT))[0]
+    assert "one of two graspers is retracting" in texts(segment(0, 10, RETRACT, seen))[0]
+    assert "two" not in texts(segment(0, 2, seen, seen), segment(2, 10, seen), most=1)[0]

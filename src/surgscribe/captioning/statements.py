@@ -1,6 +1,5 @@
 """Say of each instrument as much as is known: that it is there, what it does, and to what."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,6 +12,7 @@ from surgscribe.core.vocabulary import (
     NOTHING_SURE,
     Vocabulary,
     capitalised,
+    counted,
 )
 
 AIM = 0.8
@@ -20,7 +20,6 @@ AIM = 0.8
 UNMEASURED_CAUTION = 1.0
 _LIKELY = 0.5
 _POSSIBLE = 0.2
-_NUMBERS = ("one", "two", "three", "four", "five", "six")
 
 
 class Rule(NamedTuple):
@@ -81,8 +80,7 @@ def sentence(statements: Sequence[Triplet], vocabulary: Vocabulary) -> str:
         phrase, count = vocabulary.instruments[fact.instrument][0], counts[fact]
         noun = ARTICLE.sub("", phrase)
         if count > 1:
-            number = _NUMBERS[count - 1] if count <= len(_NUMBERS) else str(count)
-            phrase = f"{number}{' more' * (fact.instrument in named)} {_plural(noun)}"
+            phrase = counted(phrase, count, more=fact.instrument in named)
         elif of_class[fact.instrument] > 1:
             phrase = f"{'another' if fact.instrument in named else 'one'} {noun}"
         named.add(fact.instrument)
@@ -97,18 +95,3 @@ def sentence(statements: Sequence[Triplet], vocabulary: Vocabulary) -> str:
 
 def _listed(parts: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
-
-
-def _plural(noun: str) -> str:
-    """By English's regular rule, for the word before any "of". "Forceps" stays as it is."""
-    head, of, rest = noun.partition(" of ")
-    for ending, plural in (
-        ("(?<=ss|sh|ch)", "es"),
-        ("(?<=x)", "es"),
-        ("(?<=s)", ""),
-        ("(?<=[^aeiou])y", "ies"),
-        ("", "s"),
-    ):
-        if re.search(f"{ending}$", head):
-            return re.sub(f"{ending}$", plural, head, count=1) + of + rest
-    return noun

@@ -18,6 +18,7 @@ BUILT_IN = ("endovis18", "tors", "cholect50", "demo")
 MAX_PHRASE_CHARACTERS = 500
 NOTHING_ACTIVE = "No instrument is active"
 NOTHING_IN_VIEW, NOTHING_SURE = "No instrument is in view", "Nothing can be said for sure"
+_NUMBERS = ("one", "two", "three", "four", "five", "six")
 ARTICLE = re.compile(r"^(?:an?|the) ", re.IGNORECASE)
 
 Phrases = Mapping[str, list[str]]
@@ -195,3 +196,24 @@ def _is_phrases(table: object) -> bool:
 def _require(name: str, known: Phrases, source: object) -> None:
     if name not in known:
         raise SurgscribeError(f"{source} uses {name!r} without defining it. {suggest(name, known)}")
+
+
+def counted(phrase: str, count: int, more: bool = False) -> str:
+    """From "a grasper", such as "two graspers" or "two more graspers"."""
+    number = _NUMBERS[count - 1] if count <= len(_NUMBERS) else str(count)
+    return f"{number}{' more' * more} {_plural(ARTICLE.sub('', phrase))}"
+
+
+def _plural(noun: str) -> str:
+    """By English's regular rule, for the word before any "of". "Forceps" stays as it is."""
+    head, of, rest = noun.partition(" of ")
+    for ending, plural in (
+        ("(?<=ss|sh|ch)", "es"),
+        ("(?<=x)", "es"),
+        ("(?<=s)", ""),
+        ("(?<=[^aeiou])y", "ies"),
+        ("", "s"),
+    ):
+        if re.search(f"{ending}$", head):
+            return re.sub(f"{ending}$", plural, head, count=1) + of + rest
+    return noun

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 
 from surgscribe.core.scene import UNSPECIFIED, Triplet
 from surgscribe.core.timeline import Segment, Timeline
-from surgscribe.core.vocabulary import capitalised, label
+from surgscribe.core.vocabulary import capitalised, counted, label
 from surgscribe.review.wording import doubt, length, names_phase
 
 _Key = TypeVar("_Key", bound=Hashable)
@@ -217,28 +217,45 @@ def _clauses(timeline: Timeline, chapter: list[Segment], facts: list[Triplet]) -
     subject = None
     for fact in facts:
         noun = phrase(fact.instrument, "instruments") or label(fact.instrument)
+        during = [segment for segment in chapter if _claims(segment, fact)]
+        count, present = (_usual_count(during, one) for one in (fact, fact.levels()[0]))
+        if count > 1 or present > 1:
+            noun = counted(noun, count) if count > 1 else f"one of {counted(noun, present)}"
+        copula, extent = "are" if count > 1 else "is", _extent(during, fact, count)
         if fact.action == UNSPECIFIED:
-            in_view.append((noun, _extent(chapter, fact)))
+            in_view.append((noun, copula, extent))
             continue
         verb = phrase(fact.action, "actions")
         words = [verb or label(fact.action)]
-        if fact.instrument != subject:
-            subject = fact.instrument
-            words[:0] = [noun, "is" if verb else ""]
+        if noun != subject:
+            subject = noun
+            words[:0] = [noun, copula if verb else ""]
         if fact.target != UNSPECIFIED:
             words.append(phrase(fact.target, "targets", "instruments") or label(fact.target))
-        clauses.append(" ".join(filter(None, [*words, _extent(chapter, fact)])))
+        clauses.append(" ".join(filter(None, [*words, extent])))
     if len(in_view) > 1:
-        return f"{' and '.join(map(' '.join, in_view))} are in view"
-    return " and ".join([*clauses, *(f"{noun} is in view {extent}" for noun, extent in in_view)])
+        return f"{' and '.join(f'{noun} {extent}' for noun, _, extent in in_view)} are in view"
+    seen = (f"{noun} {copula} in view {extent}" for noun, copula, extent in in_view)
+    return " and ".join([*clauses, *seen])
 
 
-def _extent(chapter: list[Segment], fact: Triplet) -> str:
-    """For how long it is stated, and how surely: "(2 min, unsure)"."""
+def _claims(segment: Segment, fact: Triplet) -> list[float]:
+    """The chance of each statement from which it follows, the surest first."""
+    return sorted(c.confidence for c in segment.triplets if fact in c.triplet.levels())[::-1]
+
+
+def _usual_count(segments: list[Segment], fact: Triplet) -> int:
+    """Of how many instruments at once it is stated for most of the time."""
+    seconds = _seconds(segments, lambda segment: range(1, len(_claims(segment, fact)) + 1))
+    return max(count for count, time in seconds.items() if 2 * time > seconds[1])
+
+
+def _extent(segments: list[Segment], fact: Triplet, count: int) -> str:
+    """For how long it is stated of so many, and how surely: "(2 min, unsure)"."""
     stretches = [
-        (segment.end - segment.start, max(chances))
-        for segment in chapter
-        if (chances := [c.confidence for c in segment.triplets if fact in c.triplet.levels()])
+        (segment.end - segment.start, chances[count - 1])
+        for segment in segments
+        if len(chances := _claims(segment, fact)) >= count
     ]
     notes = length(sum(seconds for seconds, _ in stretches)), _doubt_over(stretches)
     return f"({', '.join(filter(None, notes))})"
