@@ -54,9 +54,9 @@ def library(film, tmp_path_factory):
 
 
 @contextmanager
-def full_disk():
+def full_disk(room=16):
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (16, before[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, before[1]))
     try:
         yield
     finally:
@@ -64,9 +64,7 @@ def full_disk():
 
 
 def contents(folder):
-    """Without the journal that `describe` leaves in order to resume."""
-    files = (file for file in folder.rglob("*") if file.is_file() and file.suffix != ".progress")
-    return {file: file.read_bytes() for file in files}
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
 
 @pytest.mark.parametrize("name", WRITERS)

@@ -1,22 +1,14 @@
 import json
 import os
-import random
 import shutil
-import signal
-import sqlite3
-import subprocess
-import sys
-from contextlib import closing, suppress
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from surgscribe import Library, Timeline, cut_clips, describe, train
-from surgscribe.datasets.synthetic_film import draw
-from surgscribe.review.describing import journal
-from tests.cluster import wait_until
+from surgscribe.datasets.synthetic_film import draw, write_film
+from surgscribe.review.links import linked_files
 from tests.films import BARS, BLACK, contents, frames_of, triplet_f1, write_operation
 from tests.video.clips import cut, write_video
 
@@ -72,14 +64,6 @@ def test_segments_tile_the_recording_and_show_their_key_frames(described):
         assert frames[int(segment.key_frame)]["caption"] == segment.caption
 
 
-def test_no_output_holds_a_path_of_this_machine_but_the_way_to_the_source(film, described):
-    for name, content in contents(described).items():
-        if name not in ("timeline.json", "recording.mp4"):
-            assert film.video.parent.name.encode() not in content, name
-    assert (described / Timeline.load(described).source).samefile(film.video)
-    assert (described / "recording.mp4").samefile(film.video)
-
-
 def test_search_finds_the_moment(film, described):
     hit = Library(described.parent).search("clipping the artery")[0]
     assert [tool.target for tool in film.script[hit.key_frame][1]] == ["organ", "artery"]
@@ -126,7 +110,7 @@ def test_a_name_that_is_not_utf8_is_described(film, tmp_path, caplog):
     video = (tmp_path / "case.mp4").rename(tmp_path / os.fsdecode(b"caf\xe9 %41.mp4"))
     result = describe(film.model, video, tmp_path / "out")
     (name,) = result.names
-    assert (result.out / name / result.timeline(name).source_path).samefile(video)
+    assert linked_files(result.out / name) == [video]
 
 
 def test_force_never_replaces_extracted_frames_or_a_model(cli, film, tmp_path):
@@ -177,7 +161,7 @@ def test_a_recording_that_moved_is_followed_and_its_files_are_kept(film, tmp_pat
     (tmp_path / "inbox").rename(tmp_path / "archive")
     assert describe(film.model, tmp_path / "archive", out, fps=1).reused == ["case"]
     assert (out / "case/segments.csv").read_text() == "corrected"
-    assert (out / "case/recording.mp4").samefile(tmp_path / "archive/case.mp4")
+    assert linked_files(out / "case") == [tmp_path / "archive/case.mp4"]
     assert cut_clips(Library(out).search("grasper", limit=1), tmp_path / "clips")[0].exists()
 
 
@@ -288,60 +272,38 @@ def test_another_detectors_boxes_are_used(film, tmp_path, inputs):
         assert frame["instruments"][0]["box"] == pytest.approx(tools[0].box, abs=1e-3)
 
 
-def test_a_killed_run_ends_as_one_left_alone(film, tmp_path):
-    write_operation(video := tmp_path / "long.mp4", seconds=120, rate=1)
-    describe(film.model, video, tmp_path / "alone")
-    command = [sys.executable, "-m", "surgscribe", "describe", film.model, video, "--out"]
-    progress, enough = tmp_path / "killed/.long.progress", random.Random(0).randrange(4, 80)
-
-    def frames_done():
-        with suppress(sqlite3.Error), closing(sqlite3.connect(progress)) as db:
-            return db.execute("SELECT count(*) FROM frames").fetchone()[0]
-        return 0
-
-    with subprocess.Popen([*command, tmp_path / "killed"]) as process:
-        wait_until(lambda: progress.exists() and frames_done() > enough)
-        process.send_signal(signal.SIGKILL)
-    assert not (tmp_path / "killed/long").exists()
-    describe(film.model, video, tmp_path / "killed")
-    assert contents(tmp_path / "killed") == contents(tmp_path / "alone")
+def test_the_parts_of_an_operation_give_one_timeline(cli, film, tmp_path):
+    shots = [tools for _, tools in film.script.values()]
+    (tmp_path / "in").mkdir()
+    for part, own in ((1, shots[:6]), (2, shots[-6:])):
+        write_film(tmp_path / f"in/op_00{part}.mp4", own, seed=7)
+    outcome = cli("describe", film.model, tmp_path / "in", "--out", tmp_path / "out")
+    assert (outcome.out.count("report.html"), "op_002" in outcome.err) == (1, True)
+    frames, timeline = frames_of(tmp_path / "out/op"), Timeline.load(tmp_path / "out/op")
+    assert (timeline.parts, timeline.totals().described) == ((0, 6), 12)
+    assert len({frame["id"] for frame in frames}) == 12
+    assert triplet_f1(frames, dict(enumerate((None, s) for s in shots[:6] + shots[-6:]))) > 0.7
 
 
-@pytest.mark.parametrize("damage", [None, slice(0, 100), slice(12_000, 30_000)])
-def test_a_stopped_run_resumes_unless_its_journal_is_damaged(film, described, monkeypatch, damage):
-    out, add, added = described.parent.with_name("again"), journal.Journal.add, []
-    shutil.rmtree(out, ignore_errors=True)
-
-    def counting(self, entries):
-        if len(added) == stop_at:
-            raise KeyboardInterrupt
-        added.extend(entries)
-        add(self, entries)
-
-    monkeypatch.setattr(journal.Journal, "add", counting)
-    stop_at = 16
-    with pytest.raises(KeyboardInterrupt):
-        describe(film.model, film.video, out)
-    if damage:
-        content = bytearray((out / ".operation.progress").read_bytes())
-        content[damage] = b"\x55" * (damage.stop - damage.start)
-        (out / ".operation.progress").write_bytes(content)
-    stop_at = None
-    describe(film.model, film.video, out)
-    assert len(added) == (56 if damage else 40)
-    assert contents(out) == contents(described.parent)
+def test_case_folders_name_their_recordings_as_they_arrive(film, tmp_path):
+    for case in (1, 2):
+        write_operation(tmp_path / f"usb/case{case}/video_001.mp4", seconds=4 + case, rate=1)
+        result = describe(film.model, tmp_path / "usb", tmp_path / "out")
+    assert (result.names, result.reused, result.failures) == (["case1", "case2"], ["case1"], [])
 
 
-def test_a_cluster_gives_the_local_result_though_a_worker_dies(film, cluster, tmp_path):
-    for seed in range(3):
-        write_operation(tmp_path / f"videos/{seed}.mp4", seconds=30, seed=seed, rate=1)
-    describe(film.model, tmp_path / "videos", tmp_path / "local")
-    with cluster.losing_a_worker(once=lambda: list(tmp_path.glob("spread/.*.progress"))):
-        result = describe(
-            film.model, tmp_path / "videos", tmp_path / "spread", scheduler=cluster.address
-        )
-    assert result.names == ["0", "1", "2"]
-    assert contents(tmp_path / "spread") == contents(tmp_path / "local")
-    hits = (Library(tmp_path / name).search("hook") for name in ("local", "spread"))
-    local, spread = ([replace(hit, folder=None) for hit in some] for some in hits)
-    assert local == spread != []
+def test_a_huge_image_gets_the_limit(cli, film, tmp_path):
+    (tmp_path / "case").mkdir()
+    Image.new("1", (9000, 9000)).save(tmp_path / "case/0.png")
+    outcome = cli("describe", film.model, tmp_path / "case", "--out", tmp_path / "out")
+    assert (outcome.code, "megapixels" in outcome.err) == (2, True), outcome.err
+    assert "Copy it again" not in outcome.err
+
+
+def test_all_files_say_the_same(described):
+    timeline, texts = Timeline.load(described), contents(described)
+    for name in ("captions.vtt", "segments.csv", "totals.csv"):
+        assert b"unspecified" not in texts[name]
+    for segment in timeline.segments:
+        assert all(segment.caption.encode() in texts[n] for n in ("captions.vtt", "segments.csv"))
+        assert {c.instrument for c in segment.triplets} <= {t.name for t in segment.instruments}

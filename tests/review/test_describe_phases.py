@@ -4,15 +4,13 @@ import json
 import shutil
 
 import pytest
-from matplotlib import cbook
 from PIL import Image
 
 from surgscribe import Library, SurgscribeError, Timeline, describe
-from surgscribe.datasets.synthetic_film import draw, write_film
+from surgscribe.datasets.synthetic_film import write_film
 from surgscribe.encoders import registry
 from surgscribe.recognition.phase_prompts import phase_prompts
 from surgscribe.recognition.published import known_zero_shot_accuracy
-from surgscribe.review.describing.screening import has_tissue_colours, is_blank
 from tests.encoders.toys import MeanColour
 from tests.films import BARS, BLACK, frames_of
 
@@ -138,11 +136,3 @@ def test_phases_come_from_a_benchmark_a_list_or_the_file(tmp_path):
         phase_prompts(file, None)
     with pytest.raises(SurgscribeError, match="2 to 500"):
         phase_prompts(None, "cholec8")
-
-
-def test_screening_by_pixels():
-    surgery, bars, black = draw([[], "bars", "black"], seed=0)
-    face = Image.open(cbook.get_sample_data("grace_hopper.jpg")).convert("RGB")
-    dim, blue = surgery.point(lambda value: value // 12), Image.new("RGB", (9, 9), "blue")
-    assert [is_blank(p) for p in (black, dim, blue, surgery, bars)] == [True] * 3 + [False] * 2
-    assert [has_tissue_colours(p) for p in (surgery, bars, face)] == [True, False, False]

@@ -1,4 +1,6 @@
-from itertools import pairwise, product
+from collections import Counter
+from dataclasses import replace
+from itertools import pairwise
 from types import SimpleNamespace
 
 import numpy as np
@@ -6,48 +8,82 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from surgscribe.captioning.statements import caption_of
 from surgscribe.core import streams
-from surgscribe.core.scene import Triplet
-from surgscribe.review.describing import segmenting
-from surgscribe.review.describing.segmenting import Moment
+from surgscribe.core.scene import WHOLE_FRAME, Claim, Instrument, Scene
+from surgscribe.core.vocabulary import NOTHING_IN_VIEW, NOTHING_SURE, load_vocabulary
+from surgscribe.review.describing.segmenting import Segmenter
 
-FACTS = {letter: Triplet("hook", letter, "duct") for letter in "abc"}
+WORDS = load_vocabulary("cholect50")
+SAID = {
+    "a": ["hook dissect gallbladder"],
+    "b": ["hook coagulate liver"],
+    "c": ["clipper clip cystic_duct"],
+    "d": ["hook dissect"],
+    "h": ["hook"],
+    "g": ["grasper retract liver", "hook"],
+    "G": ["grasper retract liver", "grasper retract"],
+    "-": [],
+}
 
 
-def moments_of(text, times=None, step=1.0):
-    """A letter is a caption with its triplet, `-` is idle, and a space is blank."""
-    moments = [
-        Moment(number, float(time), "blank")
-        if letter == " "
-        else Moment(
-            *(number, float(time), "described", np.float32([0.8, 0.2]), letter),
-            stated=((FACTS[letter], 0.5),) if letter in FACTS else (),
-            in_view=(("hook", 0.9),) * (letter != "-"),
-        )
-        for number, (letter, time) in enumerate(zip(text, times or range(999), strict=False))
-    ]
-    segmenting.set_ends(moments, step, moments[-1].time + step)
-    segmenting.set_phases(moments, ["early", "late"], step, 12)
-    return moments
+def scene_of(letter, time):
+    """A space is blank."""
+    scene = Scene(str(time), "case", float(time), status="blank")
+    if letter == " ":
+        return scene
+    parts = map(str.split, SAID[letter])
+    tools = tuple(Instrument(name, WHOLE_FRAME, True, *rest) for name, *rest in parts)
+    claims = tuple(Claim(*tool.triplet, 0.5) for tool in tools)
+    scene = replace(scene, status="described", instruments=tools, triplets=claims)
+    return replace(scene, caption=caption_of(scene, WORDS))
+
+
+def segmented(text, times=None, step=1.0):
+    scenes = list(map(scene_of, text, times or range(999)))
+    segmenter = Segmenter(scenes, step, scenes[-1].time + step)
+    return scenes, segmenter, [segment for segment, _ in segmenter.segments(WORDS)]
 
 
 def spans(text, times=None, step=1.0):
-    segments = segmenting.segments_of(moments_of(text, times, step), step)
-    return [(segment.caption, segment.start, segment.end) for segment, _ in segments]
+    letters = {scene_of(letter, 0).caption: letter for letter in SAID}
+    segments = segmented(text, times, step)[2]
+    return [(letters.get(s.caption, s.caption), s.start, s.end) for s in segments]
+
+
+def levels(claims):
+    return Counter(level for claim in claims for level in claim.triplet.levels())
 
 
 def test_a_blip_of_a_second_is_absorbed_and_two_seconds_are_kept():
     assert spans("aaabaaa") == [("a", 0, 7)]
     assert spans("aaabbaaa") == [("a", 0, 3), ("b", 3, 5), ("a", 5, 8)]
-    ((segment, _),) = segmenting.segments_of(moments_of("aaabaaa"), 1)
-    assert [fact.action for fact in segment.alternatives] == ["b"]
+    (segment,) = segmented("aaabaaa")[2]
+    assert "liver" in [claim.target for claim in segment.alternatives]
     assert segment.confidence == pytest.approx(0.5 * 6 / 7, abs=1e-3)
 
 
 def test_an_instrument_is_in_view_while_its_segment_says_that_it_acts():
-    moments = moments_of("aaa-aaa---")
-    segments = [segment for segment, _ in segmenting.segments_of(moments, 1)]
-    assert [(s.start, s.end) for s in segmenting.instrument_spans(moments, segments)] == [(0, 7)]
+    _, segmenter, segments = segmented("aaa-aaa---")
+    assert [(s.start, s.end) for s in segmenter.instruments(segments)] == [(0, 7)]
+
+
+def test_flicker_between_levels_gives_one_segment_that_says_what_most_frames_do():
+    assert spans("aaddaaddhhaadd") == [("d", 0, 14)]
+    assert spans("aaaddaaahhaaa") == [("a", 0, 13)]
+    assert spans("a" * 9 + "d" * 9) == [("a", 0, 9), ("d", 9, 18)]
+    (segment,) = segmented("abab")[2]
+    assert (segment.caption, segment.confidence) == ("A hook is in view", 0.5)
+    assert [(tool.name, tool.action) for tool in segment.instruments] == [("hook", None)]
+    assert spans("-h") == [(NOTHING_SURE, 0, 2)]
+    assert [s.caption for s in segmented("-h-")[2]] == [NOTHING_IN_VIEW]
+
+
+def test_a_caption_names_no_instrument_that_has_no_box():
+    scene = scene_of("g", 0)
+    scene = replace(scene, instruments=scene.instruments[1:])
+    ((segment, _),) = Segmenter([scene], 1, 1).segments(WORDS)
+    assert segment.caption == "A hook is in view"
 
 
 def test_smoothing_goes_by_time_and_never_covers_a_blank_or_a_gap():
@@ -56,30 +92,28 @@ def test_smoothing_goes_by_time_and_never_covers_a_blank_or_a_gap():
     assert spans("aaaa", [0, 1, 60, 61]) == [("a", 0, 2), ("a", 60, 62)]
 
 
-@given(st.lists(st.tuples(st.sampled_from("abc- "), st.sampled_from([1, 1, 2, 30])), min_size=1))
-def test_each_frame_lies_in_one_segment_of_its_status(frames):
+@given(
+    st.lists(
+        st.tuples(st.sampled_from([*SAID, " "]), st.sampled_from([1, 1, 1, 2, 30])), min_size=1
+    )
+)
+def test_each_frame_lies_in_one_segment_that_says_no_more_than_most_of_its_frames(frames):
     text, gaps = zip(*frames, strict=True)
-    moments = moments_of(text, np.cumsum(gaps).tolist())
-    segments = [segment for segment, _ in segmenting.segments_of(moments, 1)]
+    scenes, segmenter, segments = segmented(text, np.cumsum(gaps).tolist())
+    lasts = [2 if gap == 2 else 1 for gap in (*gaps[1:], 1)]
     assert all(first.end <= second.start for first, second in pairwise(segments))
-    assert sum(s.end - s.start for s in segments) == sum(m.end - m.time for m in moments)
-    for moment in moments:
-        (segment,) = [s for s in segments if s.start <= moment.time < s.end]
-        assert segment.status == moment.status
-        assert moment.time != segment.key_frame or moment.caption == segment.caption
-    assert all((s.key_frame is not None) == s.described for s in segments)
-    in_view = sum(span.end - span.start for span in segmenting.instrument_spans(moments, ()))
-    assert in_view == sum(m.end - m.time for m in moments if m.in_view)
-
-
-@given(st.lists(st.tuples(*[st.integers(0, 5)] * 3), min_size=1, max_size=5), st.integers(0, 6))
-def test_the_path_is_the_cheapest_of_all(rows, change):
-    def cost(path):
-        changes = sum(first != second for first, second in pairwise(path))
-        return sum(row[state] for row, state in zip(rows, path, strict=True)) + change * changes
-
-    best = min(map(cost, product(range(3), repeat=len(rows))))
-    assert cost(segmenting.cheapest_path(map(np.array, rows), change)) == best
+    assert sum(s.end - s.start for s in segments) == sum(lasts)
+    for segment in segments:
+        inside = [scene for scene in scenes if segment.start <= scene.time < segment.end]
+        assert {scene.status for scene in inside} == {segment.status}
+        assert (segment.key_frame in [scene.time for scene in inside]) == segment.described
+        for fact, count in levels(segment.triplets).items():
+            assert 2 * sum(levels(s.triplets)[fact] >= count for s in inside) > len(inside)
+        said = Counter(claim.triplet for claim in segment.triplets)
+        assert said == Counter(tool.triplet for tool in segment.instruments)
+        assert not said or segment.caption == caption_of(segment, WORDS)
+    hooks = sum(span.end - span.start for span in segmenter.instruments(()) if span.name == "hook")
+    assert hooks == sum(s for s, letter in zip(lasts, text, strict=True) if letter in "abdhg")
 
 
 @given(st.lists(st.sampled_from([0.5, 1, 9]), max_size=40), st.sampled_from([0, 2, 12]))

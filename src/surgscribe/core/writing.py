@@ -117,6 +117,11 @@ def rewrite_text(folder: Path, name: str, text: str) -> None:
         write_text(folder / CONTENTS, _as_list(listed | _checksums(folder, [name])))
 
 
+def list_as_changed(folder: Path, names: Collection[str]) -> None:
+    """Replace a lost list of files, so that these may be written anew but never count as sound."""
+    write_text(folder / CONTENTS, _as_list(dict.fromkeys(names, "lost")))
+
+
 def sealed(document: Mapping[str, Any]) -> dict[str, Any]:
     """With a checksum of its content, which `read_stored` checks and takes off."""
     return {**document, CHECKSUM: fingerprint(json.loads(json.dumps(document)))}

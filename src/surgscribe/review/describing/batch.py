@@ -17,13 +17,9 @@ from surgscribe.core.tabular import Listing
 from surgscribe.core.timeline import Timeline
 from surgscribe.core.workers import run_jobs
 from surgscribe.encoders.registry import from_anywhere
+from surgscribe.review.describing.assignment import Assignment, ModelChoice
 from surgscribe.review.describing.naming import by_folder_name
-from surgscribe.review.describing.recording import (
-    Assignment,
-    ModelChoice,
-    ModelUnusable,
-    describe_recording,
-)
+from surgscribe.review.describing.recording import ModelUnusable, describe_recording
 from surgscribe.review.library import Library
 from surgscribe.video.footage import unclear_rate
 from surgscribe.video.sources import Recording, check_rate, search_recordings

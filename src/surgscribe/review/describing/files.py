@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 from safetensors.numpy import save
 
-from surgscribe.core.cache import fingerprint
+from surgscribe.captioning.parts import Parts
 from surgscribe.core.file_names import FRAMES_FILE, REPORT_FILE, TIMELINE_FILE, VECTORS_FILE
 from surgscribe.core.scene import Scene
 from surgscribe.core.timeline import Timeline
@@ -30,6 +30,9 @@ from surgscribe.video.scene_pictures import read_pictures
 
 logger = logging.getLogger(__name__)
 
+_EXPORTS = {"captions.vtt": to_webvtt, "segments.csv": segments_csv, "totals.csv": totals_csv}
+ALL_FILES = (TIMELINE_FILE, FRAMES_FILE, VECTORS_FILE, REPORT_FILE, *_EXPORTS)
+
 
 def write_files(
     folder: Path,
@@ -44,13 +47,8 @@ def write_files(
     width = max((len(row) for row in embeddings if row is not None), default=1)
     rows = np.array([np.zeros(width) if row is None else row for row in embeddings], np.float32)
     (folder / VECTORS_FILE).write_bytes(save({"vectors": unit_length(rows)}))
-    texts = {
-        TIMELINE_FILE: timeline.to_json(),
-        "captions.vtt": to_webvtt(timeline),
-        "segments.csv": segments_csv(timeline),
-        "totals.csv": totals_csv(timeline),
-        REPORT_FILE: report,
-    }
+    texts = {name: export(timeline) for name, export in _EXPORTS.items()}
+    texts |= {TIMELINE_FILE: timeline.to_json(), REPORT_FILE: report}
     for name, text in texts.items():
         (folder / name).write_text(text, encoding="utf-8", errors="replace", newline="")
 
@@ -77,35 +75,32 @@ def key_frames(
     }
 
 
-def anonymous_id(scene_id: str, training_videos: Sequence[str]) -> str:
-    """A training video's name, and its images' names, may be another patient's."""
-    own = [at for at, name in enumerate(training_videos, 1) if scene_id.startswith(f"{name}/")]
-    frame = scene_id.rpartition("/")[2]
-    if not (frame.isdecimal() and len(frame) < 8):
-        frame = f"frame-{fingerprint(scene_id)[:8]}"
-    return f"training video {own[-1] if own else 0}/{frame}"
+def anonymous_ids(model: Parts) -> dict[str, str]:
+    """For each id that evidence may have. A video's or an image's name may be a patient's."""
+    numbers = {name: number for number, name in enumerate(model.card.trained_on, 1)}
+    examples, ids = model.captioner.corpus.examples if model.captioner else (), {}
+    for place, graph in enumerate(example.graph for example in examples):
+        frame = graph.id.removeprefix(f"{graph.sequence}/")
+        if frame == graph.id or not (frame.isdecimal() and len(frame) < 8):
+            frame = f"scene-{place}"
+        ids[graph.id] = f"training video {numbers.get(graph.sequence, 0)}/{frame}"
+    return ids
 
 
-def with_anonymous_evidence(scene: Scene, training_videos: Sequence[str]) -> Scene:
-    evidence = (
-        found._replace(id=anonymous_id(found.id, training_videos)) for found in scene.evidence
-    )
-    return replace(scene, evidence=tuple(evidence))
+def with_anonymous_evidence(scene: Scene, anonymous: Mapping[str, str]) -> Scene:
+    evidence = tuple(found._replace(id=anonymous[found.id]) for found in scene.evidence)
+    return replace(scene, evidence=evidence)
 
 
 def evidence_pictures(
-    timeline: Timeline, data: Path, training_videos: Sequence[str]
+    timeline: Timeline, data: Path, anonymous: Mapping[str, str]
 ) -> Mapping[str, bytes]:
     wanted = {found.id for segment in timeline.segments for found in segment.evidence}
-    named = {anonymous_id(s.id, training_videos): s for s in load_once(read_scenes, data).scenes}
+    named = {anonymous.get(scene.id): scene for scene in load_once(read_scenes, data).scenes}
     scenes = {id: named[id] for id in sorted(wanted) if id in named and named[id].has_picture}
     if len(scenes) < len(wanted):
         logger.warning("%s lacks %d pictures of the evidence.", data, len(wanted) - len(scenes))
-    ids, views = (
-        list(scenes),
-        dict(zip(scenes.values(), scene_views(list(scenes.values())), strict=True)),
-    )
-    read = read_pictures(
-        list(scenes.values()), lambda scene, image: Picture.of(image, views[scene]).small
-    )
+    ids, shown = list(scenes), list(scenes.values())
+    views = dict(zip(shown, scene_views(shown), strict=True))
+    read = read_pictures(shown, lambda scene, image: Picture.of(image, views[scene]).small)
     return {ids[at]: jpeg(small) for at, small in read if may_show(small, timeline.screened)}

@@ -2,18 +2,23 @@
 
 import io
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
 from tempfile import TemporaryFile
 
 from PIL import Image
 
+from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.scene import Scene
 from surgscribe.core.store import Store
 from surgscribe.core.streams import batches
 from surgscribe.perception.backbone import BATCH
 from surgscribe.perception.observation import Observation
 from surgscribe.perception.pictures import Picture
+
+Batch = Mapping[int, tuple[Observation, Picture]]
+"""By place among the samples."""
 
 _ROWS_AT_ONCE = 64
 _ABANDONED_AFTER = 30 * 86_400
@@ -26,17 +31,28 @@ class Journal(Iterable[Observation]):
     def __init__(self, key: str, scenes: Sequence[Scene]) -> None:
         self._store, self._scenes = Store(f"describing-{key}"), scenes
         self._pictures: dict[str, tuple[int, int]] = {}
-        self.resume_at = 0
-        for at, content in self._stored():
-            if content is None:
-                break
-            self.resume_at = at + 1
-        # A batch is stored whole, but damage may have left a part of it.
-        self.resume_at -= self.resume_at % BATCH * (self.resume_at < len(scenes))
+        self._store.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._store.path.touch(mode=0o600)
         self._file = TemporaryFile(dir=self._store.path.parent)  # noqa: SIM115
-        self._next = self.resume_at
+        self._next = 0
 
-    def add(self, seen: Mapping[int, tuple[Observation, Picture]]) -> int:
+    def fill(
+        self, observe_from: Callable[[int], Iterable[Batch]], advance: Callable[[int], object]
+    ) -> None:
+        """Go on from where an earlier run stopped."""
+        # Damage may show only on writing. The cache then starts afresh, and so must this.
+        for _ in range(2):
+            start = self._first_missing()
+            # Damage may have left a part of a batch, and rounding depends on the whole.
+            start -= start % BATCH * (start < len(self._scenes))
+            advance(start - self._next)
+            self._next = start
+            for seen in observe_from(start) if start < len(self._scenes) else ():
+                advance(self.add(seen))
+            if self._first_missing() >= self._next:
+                return
+
+    def add(self, seen: Batch) -> int:
         """Returns how many samples that settles. Those that were passed over did not decode."""
         start, self._next = self._next, max(seen) + 1
         rows = {
@@ -52,8 +68,11 @@ class Journal(Iterable[Observation]):
         return len(rows)
 
     def __iter__(self) -> Iterator[Observation]:
-        stored = ((at, content) for at, content in self._stored() if content)
-        return (Observation.from_bytes(self._scenes[at], content) for at, content in stored)
+        for at, content in islice(self._stored(), self._next):
+            if content is None:
+                raise SurgscribeError("The cache was cleared during this run. Run it again.")
+            if content:
+                yield Observation.from_bytes(self._scenes[at], content)
 
     def picture(self, scene: Scene) -> bytes | None:
         """A small JPEG, unless an earlier run saw the frame."""
@@ -73,6 +92,9 @@ class Journal(Iterable[Observation]):
             with suppress(OSError):
                 if time.time() - path.stat().st_mtime > _ABANDONED_AFTER:
                     path.unlink()
+
+    def _first_missing(self) -> int:
+        return next((at for at, content in self._stored() if content is None), len(self._scenes))
 
     def _stored(self) -> Iterator[tuple[int, bytes | None]]:
         for places in batches(range(len(self._scenes)), _ROWS_AT_ONCE):

@@ -1,13 +1,12 @@
 """Describe one recording into its folder."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from surgscribe.captioning.loading import load_model
 from surgscribe.captioning.model import Model
 from surgscribe.captioning.predictions import record_of
 from surgscribe.captioning.predictor import (
@@ -16,11 +15,8 @@ from surgscribe.captioning.predictor import (
     is_mostly_unfamiliar,
     sampled_scenes,
 )
-from surgscribe.captioning.storage import digest
 from surgscribe.core.cache import fingerprint
-from surgscribe.core.errors import SurgscribeError, name_some
-from surgscribe.core.file_names import TIMELINE_FILE
-from surgscribe.core.locking import holding
+from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.progress import progress_bar
 from surgscribe.core.scene import Scene
 from surgscribe.core.timeline import Origin, Timeline
@@ -28,63 +24,22 @@ from surgscribe.core.version import __version__
 from surgscribe.core.vocabulary import ROLES, label
 from surgscribe.core.workers import load_once
 from surgscribe.core.writing import (
-    changed_files,
-    check_folder,
-    files_written,
-    is_whole,
     staged_folder,
 )
 from surgscribe.datasets.detections import read_detections
 from surgscribe.encoders.registry import without_path
 from surgscribe.review.describing import files
+from surgscribe.review.describing.assignment import Assignment, ModelChoice
 from surgscribe.review.describing.journal import Journal
-from surgscribe.review.describing.naming import timeline_in
+from surgscribe.review.describing.reuse import is_done, turn_at
 from surgscribe.review.describing.segmenting import Segmenter
 from surgscribe.review.links import link
 from surgscribe.review.report import render_report
 from surgscribe.video.footage import Footage, Samples, open_footage
-from surgscribe.video.sources import Recording
 
 logger = logging.getLogger(__name__)
 
 _UNMEASURED = "This model's accuracy was never measured. Train it again to find out."
-
-
-class ModelChoice(NamedTuple):
-    """What a job carries in place of a model."""
-
-    model: str | Model
-    prompts: Path | None
-    phases: str | None
-    device: str | None
-    min_confidence: float | None
-    screens: bool
-    given_boxes: bool
-
-    def load(self) -> tuple[Predictor, str]:
-        """Also what changes with anything that changes its descriptions."""
-        model = load_model(self.model, self.device, prompts=self.prompts, phases=self.phases)
-        predictor = Predictor(model, self.min_confidence, self.screens, self.given_boxes)
-        encoder = predictor.perception.encoder
-        seeing = encoder.identity if encoder.is_built_in else encoder.cache_key
-        return predictor, fingerprint(
-            [digest(model), predictor.perception.card.phases, seeing, self[4:]]
-        )
-
-
-@dataclass(frozen=True)
-class Assignment:
-    """One recording's job, small enough to send to a worker."""
-
-    choice: ModelChoice
-    recording: Recording
-    folder: Path
-    fps: float
-    detections: Path | None
-    evidence_from: Path | None
-    force: bool
-    is_alone: bool
-    """Whether it is its command's only recording."""
 
 
 class ModelUnusable(NamedTuple):
@@ -103,19 +58,17 @@ def describe_recording(job: Assignment) -> bool | ModelUnusable:
     scenes = sampled_scenes(footage, samples, job.folder.name)
     if job.detections:
         scenes = _with_detections(scenes, job.detections, job, predictor)
-    given = [repr(scene.instruments) for scene in scenes if scene.instruments]
+    given = [repr((scene.time, scene.instruments)) for scene in scenes if scene.instruments]
     key = fingerprint([footage.content(), model_key, job.fps, given])
     key += "+evidence" * bool(job.evidence_from)
-    with _turn_at(job.folder):
-        if _is_done(job, key):
+    with turn_at(job.folder):
+        if is_done(job.folder, key, job.force):
             link(job.folder, job.recording)
             return False
         own = fingerprint([key.partition("+")[0], ascii(job.folder.resolve()), __version__])
         with closing(Journal(own, scenes)) as journal:
             with progress_bar(f"Describing {job.folder.name}", len(scenes)) as advance:
-                advance(journal.resume_at)
-                for seen in predictor.observe_samples(footage, samples, scenes, journal.resume_at):
-                    advance(journal.add(seen))
+                journal.fill(partial(predictor.observe_samples, footage, samples, scenes), advance)
             _write(job, predictor, footage, samples, journal, key)
             journal.discard()
     return True
@@ -136,51 +89,6 @@ def _with_detections(
     ]
 
 
-@contextmanager
-def _turn_at(folder: Path) -> Iterator[None]:
-    """Wait until no other process works on a recording's folder."""
-    try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with holding(folder.with_name(f".{folder.name}.lock"), writing=folder):
-            yield
-    except OSError as error:
-        raise SurgscribeError(
-            f"Cannot write in {folder.parent}, or in the cache: {error.strerror or error}. "
-            "Check that they can be written and have space, and run this again."
-        ) from error
-
-
-def _is_done(job: Assignment, key: str) -> bool:
-    """Stops if describing would replace something that only --force may."""
-    folder, earlier, changed = job.folder, timeline_in(job.folder), changed_files(job.folder)
-    is_finished = earlier and (earlier.key, earlier.name) == (key, folder.name) and is_whole(folder)
-    if is_finished and not (changed and job.force):
-        if changed:
-            logger.warning(
-                "%s: %s changed since it was written, and is kept. If that is damage and not an "
-                "edit, --force writes it anew.",
-                *(folder, name_some(changed)),
-            )
-        return True
-    is_same = earlier is not None and earlier.key.partition("+")[0] == key.partition("+")[0]
-    if (held := files_written(folder)) and TIMELINE_FILE not in held:
-        raise SurgscribeError(
-            f"{folder} holds something other than a description. Choose another --out."
-        )
-    if earlier and not (is_same or job.force):
-        raise SurgscribeError(
-            f"{folder} holds a description of another recording, or by another model, version or "
-            "options. Pass --force to replace it, or choose another --out."
-        )
-    if changed and not job.force:
-        raise SurgscribeError(
-            f"{name_some(changed)} in {folder} changed since it was written, and describing again "
-            "would replace it. Move any edits away, and pass --force."
-        )
-    check_folder(folder, job.force or is_same)
-    return False
-
-
 def _write(
     job: Assignment,
     predictor: Predictor,
@@ -190,9 +98,9 @@ def _write(
     key: str,
 ) -> None:
     model, name, trained_on = predictor.model, job.folder.name, predictor.model.card.trained_on
-    scenes, embeddings = [], {}
+    scenes, embeddings, anonymous = [], {}, files.anonymous_ids(model)
     for seen in predictor.complete(journal, samples.step):
-        scenes.append(files.with_anonymous_evidence(seen.scene, trained_on))
+        scenes.append(files.with_anonymous_evidence(seen.scene, anonymous))
         embeddings[seen.time] = seen.embedding
     if not scenes:
         raise SurgscribeError(f"No frame of {job.recording.source} can be read. Copy it again.")
@@ -205,7 +113,7 @@ def _write(
     if not (held_out := not (model.seen_among(scenes) or job.recording.name in trained_on)):
         logger.warning("The model trained on %s, so it is not held-out.", name)
     segmenter = Segmenter(scenes, samples.step, samples.duration)
-    segments, keys = zip(*segmenter.segments(), strict=True)
+    segments, keys = zip(*segmenter.segments(model.vocabulary), strict=True)
     timeline = Timeline(
         name=name,
         digest=footage.digest(samples.numbers[read]),
@@ -222,9 +130,7 @@ def _write(
         key=key,
     )
     pictures = files.key_frames(filter(None, keys), journal, footage, predictor.screens)
-    evidence = job.evidence_from and files.evidence_pictures(
-        timeline, job.evidence_from, trained_on
-    )
+    evidence = job.evidence_from and files.evidence_pictures(timeline, job.evidence_from, anonymous)
     run = model.run("detections" if job.detections else "pixels")
     with staged_folder(job.folder) as staged:
         video = link(job.folder, job.recording) or None

@@ -1,9 +1,8 @@
 """Smooth a recording's scenes into segments and spans."""
 
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from itertools import groupby
 from statistics import fmean
 from typing import Any
 
@@ -11,12 +10,11 @@ import numpy as np
 
 from surgscribe.core.scene import Claim, Scene, Triplet
 from surgscribe.core.timeline import Segment, Span
-from surgscribe.core.viterbi import viterbi
+from surgscribe.core.vocabulary import Vocabulary
+from surgscribe.review.describing.agreement import alike_runs, key_scene
 
 _BRIDGED = 2.5
 """Seconds between two frames that the first may still stand for."""
-_CAPTION_CHANGE = 0.75
-"""What a change costs, in seconds of disagreeing with the frames. A blip pays it twice."""
 _LEAST_CHANCE = 0.005
 _ALTERNATIVES = 30
 
@@ -33,20 +31,14 @@ class Segmenter:
             for scene, until in zip(scenes, following, strict=True)
         }
 
-    def segments(self) -> Iterator[tuple[Segment, Scene | None]]:
+    def segments(self, vocabulary: Vocabulary) -> Iterator[tuple[Segment, Scene | None]]:
         """Each with the scene of its key frame."""
         for scenes in self._stretches(self._scenes, lambda scene: (scene.status, scene.phase)):
             if scenes[0].status != "described":
                 yield Segment(**self._times(scenes), status=scenes[0].status), None
                 continue
-            states: dict[Hashable, int] = {}
-            own = [states.setdefault(_meaning(scene), len(states)) for scene in scenes]
-            numbers = np.arange(len(states))
-            path = viterbi((self._step * (numbers != state) for state in own), _CAPTION_CHANGE)
-            for state, group in groupby(range(len(scenes)), path.__getitem__):
-                places = list(group)
-                agreeing = [scenes[at] for at in places if own[at] == state]
-                yield self._segment([scenes[at] for at in places], agreeing)
+            for run in alike_runs(scenes, self._step):
+                yield self._segment(run, key := key_scene(run, vocabulary)), key
 
     def phases(self) -> tuple[Span, ...]:
         return tuple(
@@ -91,19 +83,11 @@ class Segmenter:
         if stretch:
             yield stretch
 
-    def _segment(self, scenes: list[Scene], agreeing: list[Scene]) -> tuple[Segment, Scene]:
-        middle = (scenes[0].time + scenes[-1].time) / 2
-
-        def clarity(scene: Scene) -> tuple[bool, bool, float, float]:
-            boxed = {claim.instrument for claim in scene.triplets} <= {
-                t.name for t in scene.instruments
-            }
-            sure = sum(claim.confidence for claim in scene.triplets) or scene.phase_confidence or 0
-            return boxed, scene.may_show, round(sure, 1), -abs(scene.time - middle)
-
-        key, means = max(agreeing, key=clarity), defaultdict[Triplet, float](float)
+    def _segment(self, scenes: list[Scene], key: Scene) -> Segment:
+        means = defaultdict[Triplet, float](float)
         for scene in scenes:
-            for fact, chance in scene.chances.items():
+            implied = {f: c.confidence for c in scene.triplets for f in c.triplet.levels()}
+            for fact, chance in (implied | scene.chances).items():
                 means[fact] += chance / len(scenes)
         # The second of a class is as much less sure as it is in the key frame.
         own = key.chances
@@ -117,7 +101,7 @@ class Segmenter:
         sure = [claim.confidence for claim in claims]
         if not (key.labelled.instruments or key.labelled.actions):
             sure = [scene.phase_confidence or 0 for scene in scenes]
-        segment = Segment(
+        return Segment(
             **self._times(scenes),
             caption=key.caption or "",
             confidence=round(fmean(sure), 3) if sure else None,
@@ -128,15 +112,9 @@ class Segmenter:
             instruments=key.instruments,
             evidence=key.evidence,
         )
-        return segment, key
 
     def _span(self, name: str, scenes: list[Scene], confidences: Iterable[float]) -> Span:
         return Span(name=name, **self._times(scenes), confidence=round(fmean(confidences), 3))
 
     def _times(self, scenes: list[Scene]) -> dict[str, Any]:
         return {"start": round(scenes[0].time, 3), "end": round(self._ends[scenes[-1].time], 3)}
-
-
-def _meaning(scene: Scene) -> Hashable:
-    """Captions that make the same statements count as one."""
-    return frozenset(Counter(claim.triplet for claim in scene.triplets).items()) or scene.caption
