@@ -15,6 +15,7 @@ from surgscribe.captioning.neural import trainer
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.datasets.scenes import read_scenes
 from surgscribe.perception import training_loop
+from surgscribe.perception.pictures import Picture
 from surgscribe.studies.score_predictions import score_predictions
 from tests.scenes import changed, read_lines, tiny_job, tiny_options, train_tiny, xml_set
 
@@ -238,7 +239,7 @@ def test_real_pixels_of_three_videos_caption_the_fourth(real_data):
         name: tuple(id for id in members if id in ids) for name, members in data.splits.items()
     }
     data = replace(data, scenes=scenes, splits=splits)
-    model = train(data, model="grounded")
+    model = train(data, model="grounded", measure=False)
     assert (model.card.recipe.inputs, model.card.trained_on) == (
         "visual",
         ("VID68", "VID70", "VID75"),
@@ -250,7 +251,7 @@ def test_real_pixels_of_three_videos_caption_the_fourth(real_data):
     assert from_pixels["triplet_f1"] > 2 * from_pixels.floor["triplet_f1"]
     face = Image.open(cbook.get_sample_data("grace_hopper.jpg")).convert("RGB")
     backbone = model.perception.backbone
-    views = [*backbone.see([backbone.shrink(face)]), *backbone.see_scenes(data.select("test"))]
+    views = [*backbone.embed([Picture.of(face)]), *backbone.embed_scenes(data.select("test"))]
     is_face, *are_frames = model.perception.familiarity.knows(np.array([v.pooled for v in views]))
     assert not is_face
     assert np.mean(are_frames) > 0.9

@@ -64,7 +64,7 @@ def test_reads_the_whole_caption(caption, triplets):
         ("scissors are not cutting kidney", [], ["scissors are not cutting kidney"]),
         ("no scissors cut kidney", [], ["no scissors cut kidney"]),
         ("scissors cannot cut kidney", [], ["scissors cannot cut kidney"]),
-        ("a bipolar is in view and scissors cut kidney", [CUTS], ["bipolar is in view"]),
+        ("a bipolar is in front and scissors cut kidney", [CUTS], ["bipolar is in front"]),
         # One letter from "looping", but a word of its own.
         ("a bipolar is looking", [], ["bipolar is looking"]),
         ("手术", [], ["手术"]),

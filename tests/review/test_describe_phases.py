@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from PIL import Image
+from surgscribe.review.describing.screening import has_tissue_colours, is_blank
 
 from surgscribe import Library, SurgscribeError, Timeline, describe
 from surgscribe.datasets.synthetic_film import write_film

@@ -6,7 +6,7 @@ import pytest
 
 from surgscribe.captioning import CAPTIONERS, Caption
 from surgscribe.captioning.job import Job, locked
-from surgscribe.captioning.registry import Entry
+from surgscribe.captioning.registry import CaptionerKind
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.scene import Triplet
 from surgscribe.studies.study import Study
@@ -21,7 +21,7 @@ def tiny_models(monkeypatch):
     for name, entry in CAPTIONERS.items():
         short = {"max_epochs": 2} if entry.captioner.trains_in_epochs else {}
         monkeypatch.setitem(
-            CAPTIONERS, name, Entry(entry.captioner, entry.settings(tiny(name, **short)))
+            CAPTIONERS, name, CaptionerKind(entry.captioner, entry.settings(tiny(name, **short)))
         )
 
 

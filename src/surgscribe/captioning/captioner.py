@@ -53,7 +53,10 @@ class Selection:
 
 
 class Captioner(ABC, Generic[S]):
-    """Built from its settings and corpus, then either fitted or given stored weights."""
+    """Built from its settings and corpus, then either fitted or given stored weights.
+
+    Only `caption` must be written. One that learns adds `fit`, `weights` and `load_weights`.
+    """
 
     trains_in_epochs: ClassVar[bool] = False
     learns_from_memory: ClassVar[bool] = False
@@ -79,7 +82,6 @@ class Captioner(ABC, Generic[S]):
         """Train while watching `dev`. Only for those that train in epochs."""
         raise NotImplementedError
 
-    @abstractmethod
     def fit(self, epochs: int | None, checkpoint: Path) -> None:
         """Learn from the corpus, going on from `checkpoint` if an earlier run left one."""
 
@@ -87,8 +89,9 @@ class Captioner(ABC, Generic[S]):
     def caption(self, queries: Sequence[Graph], frames: Sequence[Graph]) -> list[Caption]:
         """Caption each query. `frames` holds the queries and their neighbours within reach."""
 
-    @abstractmethod
-    def weights(self) -> Weights: ...
+    def weights(self) -> Weights:
+        """All that `fit` learned."""
+        return {}
 
-    @abstractmethod
-    def load_weights(self, weights: Weights) -> None: ...
+    def load_weights(self, weights: Weights) -> None:
+        """In place of `fit`, when a saved model is opened."""

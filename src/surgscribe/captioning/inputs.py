@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,30 +26,25 @@ Input: TypeAlias = str | os.PathLike[str] | Image.Image | NDArray[Any]
 def predict_inputs(
     predictor: Predictor, inputs: Input | Iterable[Input], fps: float, image_fps: float | None
 ) -> list[Scene]:
-    is_picture = isinstance(inputs, np.ndarray) and inputs.ndim < 4
-    is_one = is_picture or isinstance(inputs, str | os.PathLike | Image.Image)
-    given = list(inputs) if isinstance(inputs, Iterable) and not is_one else [inputs]
+    # An array or tensor of four dimensions is a batch of pictures.
+    is_one = getattr(inputs, "ndim", 4) < 4 or isinstance(inputs, str | bytes | os.PathLike)
+    given = inputs if isinstance(inputs, Iterable) and not is_one else [inputs]
     scenes: list[Scene] = []
     for is_still, group in groupby(_sources(given, image_fps), lambda one: isinstance(one, Scene)):
         if is_still:
-            stills = (one for one in group if isinstance(one, Scene))
-            scenes += predictor.on_stills(
-                (s, s.pixels or open_image(Path(str(s.image)))) for s in stills
-            )
+            scenes += predictor.on_stills(map(_with_image, cast(Iterator[Scene], group)))
             continue
-        for recording in group:
-            assert not isinstance(recording, Scene)
-            scenes += (own := predictor.on_recording(recording, check_rate(fps)))
-            if is_mostly_unfamiliar(own):
+        for recording in cast(Iterator[Recording], group):
+            found = predictor.on_recording(recording, check_rate(fps))
+            if is_mostly_unfamiliar(found):
                 logger.warning("%s: %s", recording.name, OTHER_FOOTAGE)
+            scenes += found
     return scenes
 
 
-def _sources(given: list[Any], image_fps: float | None) -> Iterator[Scene | Recording]:
+def _sources(given: Iterable[Any], image_fps: float | None) -> Iterator[Scene | Recording]:
     """In the order given. An operation's parts are found among files that follow each other."""
-    for is_path, group in groupby(
-        enumerate(given), lambda pair: isinstance(pair[1], str | os.PathLike)
-    ):
+    for is_path, group in groupby(enumerate(given), lambda pair: _is_path(pair[1])):
         if not is_path:
             yield from (_still(str(place), pixels=_as_image(picture)) for place, picture in group)
             continue
@@ -63,17 +58,25 @@ def _sources(given: list[Any], image_fps: float | None) -> Iterator[Scene | Reco
 
 def _files(path: Path, image_fps: float | None) -> list[Path]:
     """A folder whose images have no rate stands for its files, which need not be alike."""
-    if not path.is_dir() or image_fps or recorded_rate(path):
-        return [path]
-    inside = entries(path)
-    wanted = list(filter(is_video, inside)) or list(filter(_is_image, inside))
-    below = [
-        file
-        for folder in inside
-        if folder.is_dir() and not folder.is_symlink()
-        for file in _files(folder, None)
-    ]
-    return wanted + [file for file in below if not file.is_dir() or recorded_rate(file)] or [path]
+    is_one = not path.is_dir() or image_fps or recorded_rate(path)
+    return [path] if is_one else list(_inside(path)) or [path]
+
+
+def _inside(folder: Path) -> Iterator[Path]:
+    paths = entries(folder)
+    yield from filter(is_video, paths)
+    yield from filter(_is_image, paths)
+    for path in paths:
+        if path.is_dir() and not path.is_symlink():
+            yield from [path] if recorded_rate(path) else _inside(path)
+
+
+def _with_image(still: Scene) -> tuple[Scene, Image.Image]:
+    return still, still.pixels or open_image(cast(Path, still.image))
+
+
+def _is_path(given: object) -> bool:
+    return isinstance(given, str | os.PathLike)
 
 
 def _still(name: str, image: Path | None = None, pixels: Image.Image | None = None) -> Scene:
@@ -88,22 +91,26 @@ def _is_image(path: Path) -> bool:
 def _as_image(picture: object) -> Image.Image:
     if isinstance(picture, Image.Image):
         return to_rgb(ImageOps.exif_transpose(picture))
-    array = np.asarray(picture)
+    array = np.asarray(picture if hasattr(picture, "ndim") else None)
     if array.ndim == 3 and array.shape[2] > 4 and array.shape[0] in (1, 3):
         array = array.transpose(1, 2, 0)  # As PyTorch has them.
-    if array.dtype.kind == "f" and array.size and 0 <= array.min() <= array.max() <= 1:
-        array = (array * 255).round().astype(np.uint8)
-    if array.dtype == np.uint16:
-        array = (array >> 8).astype(np.uint8)
-    if (
-        array.dtype != np.uint8
-        or not array.size
-        or array.ndim < 2
-        or array.shape[2:] not in ((), (1,), (3,), (4,))
-    ):
+    has_shape = array.size and array.ndim > 1 and array.shape[2:] in ((), (1,), (3,), (4,))
+    if not has_shape or (pixels := _as_bytes(array)) is None:
+        what = f" of {array.dtype} and shape {array.shape}" * hasattr(picture, "ndim")
         raise SurgscribeError(
-            f"Cannot take {type(picture).__name__} of {array.dtype} and shape {array.shape} for a "
-            "picture. Give a path, a PIL image, or an RGB array of height by width by 3, in bytes "
-            "or from 0 to 1."
+            f"Cannot take this {type(picture).__name__}{what} for a picture. Give a path, a PIL "
+            "image, or an RGB array of height by width by 3, from 0 to 255 or from 0 to 1."
         )
-    return to_rgb(Image.fromarray(array[..., 0] if array.shape[2:] == (1,) else array))
+    return to_rgb(Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels))
+
+
+def _as_bytes(array: NDArray[Any]) -> NDArray[np.uint8] | None:
+    if array.dtype.kind not in "uif" or not array.min() >= 0:
+        return None
+    if (most := array.max()) <= 1 and array.dtype.kind == "f":
+        array = array * 255
+    elif most > 255 and array.dtype == np.uint16:
+        array = array >> 8
+    elif most > 255:
+        return None
+    return array.round().astype(np.uint8)

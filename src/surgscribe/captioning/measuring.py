@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from surgscribe.captioning.predictor import usual_step
 from surgscribe.captioning.statements import AIM, UNMEASURED_CAUTION, Rule, stated
 from surgscribe.core.errors import name_some
+from surgscribe.core.names import label
 from surgscribe.core.scene import UNLABELLED, Scene, claims_about
-from surgscribe.core.vocabulary import label
 from surgscribe.encoders.cache import Vectors
 from surgscribe.perception.calibration import Calibration, Cues
 from surgscribe.perception.guesses import with_guesses

@@ -1,7 +1,6 @@
 """A trained model, and all that can be done with one."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,7 +23,7 @@ from surgscribe.core.store import digest_files
 from surgscribe.core.vocabulary import NOTHING_ACTIVE
 from surgscribe.datasets.captions import RUN_FORMAT_VERSION
 from surgscribe.datasets.scenes import SceneSet, read_scenes
-from surgscribe.datasets.scenes.scene_set import sequences_of
+from surgscribe.datasets.scenes.scene_set import files_by_sequence, in_sequence, sequences_of
 from surgscribe.scoring.evaluation import Evaluation
 
 if TYPE_CHECKING:
@@ -93,28 +92,25 @@ class Model(Parts):
         split = with_commas(split) or ("test" if "test" in data.splits else "all")
         scenes, recipe = data.select(split), self.card.recipe
         if seen := self.seen_among(scenes):
+            those = "that sequence" if len(seen) == 1 else "those sequences"
             logger.warning(
                 "The model trained on %s, so captions of %s are not held-out.",
-                *(
-                    name_some(sorted(seen)),
-                    "that sequence" if len(seen) == 1 else "those sequences",
-                ),
+                *(name_some(sorted(seen)), those),
             )
         is_boxed = all(s.labelled.instruments and all(t.box for t in s.instruments) for s in scenes)
-        if detect := detect or bool(self.perception and not (is_boxed and self.captioner)):
-            from surgscribe.captioning.predictor import Predictor
-
-            predictor = Predictor(self, screens=False, full_captions=True)
-            captions = [
-                Caption(s.id, s.caption or NOTHING_ACTIVE, s.triplets, s.evidence, s.unread)
-                for s in predictor.on_scenes(scenes)
-            ]
-        else:
-            assert self.captioner
+        detect = detect or bool(self.perception and not (is_boxed and self.captioner))
+        if self.captioner and not detect:
             reach = self.captioner.reach(self.captioner.settings)
             around = with_neighbours(scenes, filter(recipe.can_build, data.scenes), reach)
             frames = self._graphs(around, self.captioner)
             captions = self.captioner.caption(frames[: len(scenes)], frames)
+        else:
+            from surgscribe.captioning.predictor import Predictor
+
+            captions = [
+                Caption(s.id, s.caption or NOTHING_ACTIVE, s.triplets, s.evidence, s.unread)
+                for s in Predictor(self, screens=False, full_captions=True).on_scenes(scenes)
+            ]
         run = self.run("pixels" if detect else recipe.inputs) | {"data": data.name, "split": split}
         return Predictions(tuple(captions), tuple(scene.sequence for scene in scenes), seen, run)
 
@@ -132,17 +128,12 @@ class Model(Parts):
             from surgscribe.perception.training import with_boxes
 
             scenes = with_boxes(self.perception, scenes)
-        names = remembering.names_apart(scenes, digests_of(scenes), old.corpus, card.digests)
-        scenes = [remembering.renamed(scene, names) for scene in scenes]
+        names = remembering.names_apart(scenes, old.corpus, card.digests)
+        scenes = [in_sequence(s, names.get(s.sequence, s.sequence)) for s in scenes]
         added = Corpus.of(scenes, self._graphs(scenes, old), self.vocabulary, card.recipe.inputs)
         captioner = type(old)(old.settings, old.corpus.joined(added), card.seed, self.device)
         captioner.load_weights(old.weights())
-        digests = {
-            name: tuple(dict.fromkeys([*card.digests.get(name, ()), *more]))
-            for name, more in digests_of(scenes).items()
-        }
-        trained_on = tuple(dict.fromkeys([*card.trained_on, *added.sequences]))
-        card = card.model_copy(update={"trained_on": trained_on, "digests": card.digests | digests})
+        card = card.also_trained_on(added.sequences, digests_of(scenes))
         return replace(self, card=card, captioner=captioner)
 
     def save(self, path: str | Path, force: bool = False) -> None:
@@ -151,7 +142,7 @@ class Model(Parts):
     def seen_among(self, scenes: Sequence[Scene]) -> frozenset[str]:
         """The sequences that it trained on: those of that name, and those with the same files."""
         known = {digest for digests in self.card.digests.values() for digest in digests}
-        files = _files_of(scenes) if known else {}
+        files = files_by_sequence(scenes) if known else {}
         copies = (name for name, paths in files.items() if known.intersection(digest_files(paths)))
         return frozenset([*copies, *set(sequences_of(scenes)).intersection(self.card.trained_on)])
 
@@ -171,10 +162,8 @@ class Model(Parts):
         return f"<Model {card.model}, trained on {name_some(card.trained_on, 3) or 'nothing'}>"
 
     def _graphs(self, scenes: list[Scene], captioner: Captioner[Any]) -> list[Graph]:
-        graphs, known = (
-            self.card.recipe.build(scenes, self.vocabulary, self.device),
-            captioner.corpus.widths,
-        )
+        graphs = self.card.recipe.build(scenes, self.vocabulary, self.device)
+        known = captioner.corpus.widths
         if (widths := (graphs[0].nodes.shape[1], graphs[0].edges.shape[1])) != known:
             raise SurgscribeError(
                 f"{scenes[0].features or self.card.recipe.encoder} gives nodes and edges of widths "
@@ -184,16 +173,8 @@ class Model(Parts):
 
 
 def digests_of(scenes: Sequence[Scene]) -> dict[str, tuple[str, ...]]:
-    if not (files := _files_of(scenes)):
+    if not (files := files_by_sequence(scenes)):
         return {}
     from surgscribe.video.footage import telling_digests
 
     return {name: tuple(telling_digests(paths)) for name, paths in files.items()}
-
-
-def _files_of(scenes: Sequence[Scene]) -> dict[str, list[Path]]:
-    files: dict[str, dict[Path, None]] = defaultdict(dict)
-    for scene in scenes:
-        if path := scene.image or scene.video:
-            files[scene.sequence][path] = None
-    return {name: [path for path in paths if path.is_file()] for name, paths in files.items()}

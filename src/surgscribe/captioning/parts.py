@@ -1,9 +1,10 @@
 """What a model is made of. It has the parts that its training labels could teach."""
 
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel
 
@@ -45,6 +46,16 @@ class Card(BaseModel):
     """What is known of how often it is right, in a few sentences."""
     measured: dict[str, Any] | None = None
     """Its scores on the training videos, each left out in turn."""
+
+    def also_trained_on(
+        self, sequences: Iterable[str], digests: Mapping[str, Iterable[str]]
+    ) -> Self:
+        joined = {
+            name: tuple(dict.fromkeys([*self.digests.get(name, ()), *more]))
+            for name, more in digests.items()
+        }
+        trained_on = tuple(dict.fromkeys([*self.trained_on, *sequences]))
+        return self.model_copy(update={"trained_on": trained_on, "digests": self.digests | joined})
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -15,9 +15,10 @@ from surgscribe.captioning.parts import Parts
 from surgscribe.captioning.statements import Rule, caption_of, stated
 from surgscribe.captioning.wording import with_captions
 from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.names import label
 from surgscribe.core.scene import UNLABELLED, Box, Scene
 from surgscribe.core.streams import batches
-from surgscribe.core.vocabulary import capitalised, label
+from surgscribe.core.vocabulary import capitalised
 from surgscribe.encoders import ImageEncoder
 from surgscribe.encoders.colours import ColourEncoder
 from surgscribe.perception.backbone import BATCH
@@ -232,5 +233,5 @@ def is_mostly_unfamiliar(scenes: Sequence[Scene]) -> bool:
 
 def usual_step(observations: Sequence[Observation]) -> float:
     """The seconds that a labelled frame stands for, as in a folder of images."""
-    gaps = np.diff([seen.time for seen in observations])
+    gaps = np.diff(np.unique([seen.time for seen in observations]))
     return float(np.clip(np.median(gaps), 1e-3, 10)) if len(gaps) else 1.0

@@ -69,6 +69,8 @@ _AOA = _Family("baselines.aoa", "AttentionOnAttention", "BaselineSettings")
 _GET = _Family("baselines.get", "GlobalEnhanced", "BaselineSettings")
 _SGT = _Family("baselines.sgt", "SceneGraphGuided", "SceneGraphGuidedSettings")
 
+_LEARNING = ("fit", "weights", "load_weights")
+
 DEFAULT_CAPTIONER = "grounded"
 CAPTIONERS: MutableMapping[str, CaptionerKind] = _Registry(
     {
@@ -96,4 +98,12 @@ def register_captioner(
     name: str, captioner: type[Captioner[Any]], settings: Settings | None = None
 ) -> None:
     """Make `name` a model that `train`, `caption` and `study` know, with these default settings."""
+    if not (isinstance(captioner, type) and issubclass(captioner, Captioner)):
+        raise SurgscribeError(f"{name} must be a class that derives from Captioner.")
+    own = [getattr(captioner, method) is not getattr(Captioner, method) for method in _LEARNING]
+    if any(own) and not all(own):
+        raise SurgscribeError(
+            f"{captioner.__name__} needs all or none of {', '.join(_LEARNING)}: a saved model "
+            "keeps only what `weights` returns."
+        )
     CAPTIONERS[name] = CaptionerKind(captioner, settings or Settings())

@@ -1,15 +1,15 @@
 """Add scenes to a captioner's memory without replacing those of another video."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from itertools import count
 
 from surgscribe.captioning.corpus import Corpus
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.scene import Instrument, Scene
+from surgscribe.core.store import digest_files
 from surgscribe.core.vocabulary import ROLES, Vocabulary
+from surgscribe.datasets.scenes.scene_set import files_by_sequence, in_sequence, sequences_of
 
 logger = logging.getLogger(__name__)
 
@@ -33,45 +33,43 @@ def refuse_new_classes(scenes: Sequence[Scene], vocabulary: Vocabulary, source: 
 
 
 def names_apart(
-    scenes: Sequence[Scene],
-    digests: Mapping[str, Sequence[str]],
-    corpus: Corpus,
-    known: Mapping[str, Sequence[str]],
+    scenes: Sequence[Scene], corpus: Corpus, known: Mapping[str, Sequence[str]]
 ) -> dict[str, str]:
     """A new name for each sequence that shares its own with a different video in memory.
 
-    Pictures tell, where both have them. Else boxes do: corrections leave some where they were.
+    `known` has the digests of each remembered sequence's files.
     """
     remembered = {example.graph.id: example.instruments for example in corpus.examples}
-    pairs = defaultdict(list)
-    for scene in scenes:
-        if scene.id in remembered:
-            pairs[scene.sequence].append((scene.instruments, remembered[scene.id]))
-    names, taken = {}, {*corpus.sequences, *(scene.sequence for scene in scenes)}
-    for name, shared in pairs.items():
-        ours, theirs = set(digests.get(name, ())), set(known.get(name) or known.get("", ()))
-        if (
-            bool(ours & theirs)
-            if ours and known.get(name)
-            else ours & theirs or _boxes_agree(shared)
-        ):
-            logger.info("%d scenes of %s replace those in memory.", len(shared), name)
+    files, sequences, names = files_by_sequence(scenes), sequences_of(scenes), {}
+
+    def is_same_video(own: Sequence[Scene], name: str) -> bool:
+        """Files tell where they can. Else boxes do, as corrections leave some where they were."""
+        ours = set(digest_files(files.get(own[0].sequence, [])))
+        if ours.intersection(known.get(name) or known.get("", ())):
+            return True
+        # Exported frames are other files than their video, so only a video proves a difference.
+        if ours and known.get(name) and not own[0].image:
+            return False
+        moved = (in_sequence(scene, name) for scene in own)
+        return _boxes_agree(
+            [(s.instruments, remembered[s.id]) for s in moved if s.id in remembered]
+        )
+
+    for sequence in filter(corpus.sequences.__contains__, sequences):
+        own = [scene for scene in scenes if scene.sequence == sequence]
+        if is_same_video(own, sequence):
+            if replaced := sum(scene.id in remembered for scene in own):
+                logger.info("%d scenes of %s replace those in memory.", replaced, sequence)
             continue
-        names[name] = next(new for n in count(2) if (new := f"{name} ({n})") not in taken)
-        taken.add(names[name])
+        others = (name for n in count(2) if (name := f"{sequence} ({n})") not in sequences)
+        names[sequence] = next(
+            name for name in others if name not in corpus.sequences or is_same_video(own, name)
+        )
         logger.warning(
             "The model remembers another video called %s, so this one is kept as %s.",
-            name,
-            names[name],
+            *(sequence, names[sequence]),
         )
     return names
-
-
-def renamed(scene: Scene, names: Mapping[str, str]) -> Scene:
-    if not (name := names.get(scene.sequence)):
-        return scene
-    frame = scene.id.removeprefix(f"{scene.sequence}/")
-    return replace(scene, id=f"{name}/{frame}", sequence=name)
 
 
 def _boxes_agree(pairs: Sequence[tuple[Sequence[Instrument], Sequence[Instrument]]]) -> bool:

@@ -5,6 +5,7 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
+import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
@@ -58,9 +59,8 @@ def read_model(folder: Path, device: str | None) -> Parts:
         if card.detector:
             from surgscribe.perception.perception import Perception
 
-            perception = Perception.stored(
-                card.detector, load_file(folder / _DETECTOR_FILE), device
-            )
+            weights = load_file(folder / _DETECTOR_FILE)
+            perception = Perception.stored(card.detector, weights, device)
         return Parts(card, Vocabulary(**memory["vocabulary"]), captioner, perception, device)
     except SurgscribeError:
         raise
@@ -74,7 +74,9 @@ def read_model(folder: Path, device: str | None) -> Parts:
 def _files(model: Parts) -> dict[str, bytes]:
     files, memory = {}, {"vocabulary": asdict(model.vocabulary)}
     if captioner := model.captioner:
-        files["weights.safetensors"] = save(captioner.weights())
+        # safetensors would scramble an array that is a view, such as a transposed one.
+        weights = {name: np.asarray(one, order="C") for name, one in captioner.weights().items()}
+        files["weights.safetensors"] = save(weights)
         files["memory.safetensors"] = save(captioner.corpus.features())
         memory = captioner.corpus.describe()
     if model.perception:

@@ -3,8 +3,8 @@
 import json
 import logging
 import shutil
-from collections.abc import Iterable, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,12 +20,12 @@ from surgscribe.core.errors import SurgscribeError, look_up
 from surgscribe.core.names import Names, with_commas
 from surgscribe.core.reading import read_json
 from surgscribe.core.scene import Scene
-from surgscribe.core.vocabulary import load_vocabulary
 from surgscribe.core.writing import check_folder, write_text
 from surgscribe.datasets.scenes import SceneSet
 from surgscribe.datasets.scenes.mixing import Data, mixed, read_all
 
 if TYPE_CHECKING:
+    from surgscribe.captioning.perceiving import Trained
     from surgscribe.encoders import Encoder
     from surgscribe.perception.backbone import Backbone
 
@@ -72,77 +72,95 @@ def train(
     name, settings = model or DEFAULT_CAPTIONER, settings or {}
     kind = look_up(CAPTIONERS, name, "model")
     kind.settings(settings)  # A mistake in these should not wait for the detector.
-    sets = read_all(data, vocabulary, features)
-    data, _ = mixed(sets, load_vocabulary(vocabulary) if vocabulary else None)
-    choice = with_commas(train_on) or data.training_splits
-    recipe = recipe_for(data, name, inputs, _name_of(encoder), detector)
-    if recipe.inputs == "pixels" and not kind.captioner.reads_pixels:
-        recipe = choose_recipe(replace(data, feature_folders=()), "visual", recipe.encoder)
+    mix = mixed(read_all(data, vocabulary, features), vocabulary)
+    data, choice = mix.data, with_commas(train_on) or mix.data.training_splits
+    recipe = _recipe(data, name, inputs, _name_of(encoder), detector)
     seen = None
-    if (
-        detector
-        and recipe.inputs == "visual"
-        and recipe.encoder
-        and (backbone := _backbone(data, recipe.encoder if encoder else None, device))
-    ):
-        from surgscribe.captioning.perceiving import train_perception, varied_sample
+    if detector and (backbone := _backbone(data, recipe, bool(encoder), device)):
+        from surgscribe.captioning.perceiving import train_perception
 
         scenes = data.select(choice)
-        # Where people write captions, a scene with none and no instrument may be unlabelled.
-        labelled = [
-            scene
-            for scene in scenes
-            if (scene.caption and scene.instruments)
-            or (scene.has_picture and (scene.instruments or scene.phase or _is_known_empty(scene)))
-        ]
-        if not (sample := varied_sample(labelled, max_frames)):
-            raise SurgscribeError(f"No labelled scene of {choice} in {data.path} has its picture.")
-        logger.info("Learning to see from %d of %d labelled frames.", len(sample), len(labelled))
+        sample = _sample(scenes, max_frames, f"{choice} in {data.path}")
+        mix.warn_of_unused(sample, "labelled picture")
         seen = train_perception(sample, data.vocabulary, backbone, seed, device, measure)
         # The paper's networks keep its crops; the others share the detector's pass.
         if not kind.captioner.trains_in_epochs:
             recipe = Recipe("visual", backbone.encoder.name, pooling="patches")
             settings = {**_BESIDE_A_DETECTOR.get(name, {}), **settings}
-        keeps_all = recipe.pooling == "crops" and all(map(recipe.can_build, labelled))
-        kept = [s for s in (scenes if keeps_all else seen.scenes) if s.labelled.instruments]
-        data, choice = replace(data, scenes=tuple(kept)), "all"
-    with ExitStack() as cleaning:
-        if seen and not (
-            model or any(s.caption and any(t.active for t in s.instruments) for s in data.scenes)
-        ):
+        data, choice = replace(data, scenes=_for_captioner(scenes, seen, recipe)), "all"
+    else:
+        mix.warn_of_unused(data.captioned(choice), "caption or triplet")
+
+    with ExitStack() as until_saved:
+        if seen and not (model or any(map(_tells_of_action, data.scenes))):
             what = "detector" if seen.perception.card.classes else "phases"
-            trained = Model(
-                Card(model=what, recipe=recipe, seed=seed, data=data.name),
-                data.vocabulary,
-                device=device,
-            )
+            card = Card(model=what, recipe=recipe, seed=seed, data=data.name)
+            trained = Model(card, data.vocabulary, device=device)
         else:
             job = Job.prepare(data, name, settings, recipe, choice, seed, device)
-            if epochs and not job.trains_in_epochs:
-                logger.info("%s does not train in epochs, so their number has no effect.", job.name)
-            folder = cache_folder("training") / f"{job.key}-{epochs or 'selected'}"
-            cleaning.enter_context(locked(folder.with_suffix(".lock")))
-            selection = _selection(job, folder) if epochs is None and job.trains_in_epochs else None
-            trained = job.fit(folder, selection or epochs)
-            cleaning.push(
-                lambda fault, *_: None if fault else shutil.rmtree(folder, ignore_errors=True)
-            )
+            trained = until_saved.enter_context(_fitted(job, epochs))
         if seen:
-            known = dict.fromkeys([*seen.card["trained_on"], *trained.card.trained_on])
-            about = seen.card | {
-                "trained_on": tuple(known),
-                "digests": seen.card["digests"] | trained.card.digests,
-            }
-            trained = replace(
-                trained, card=trained.card.model_copy(update=about), perception=seen.perception
-            )
+            trained = _with_perception(trained, seen)
         if out is not None:
             trained.save(out, force)
     return trained
 
 
-def _is_known_empty(scene: Scene) -> bool:
-    return scene.labelled.instruments and bool(scene.caption or not scene.labelled.actions)
+def _recipe(
+    data: SceneSet, model: str, inputs: str | None, encoder: str | None, detector: bool
+) -> Recipe:
+    recipe = recipe_for(data, model, inputs, encoder, detector)
+    if recipe.inputs == "pixels" and not CAPTIONERS[model].captioner.reads_pixels:
+        # It reads the graphs that a detector makes of the pixels.
+        return choose_recipe(replace(data, feature_folders=()), "visual", recipe.encoder)
+    return recipe
+
+
+def _sample(scenes: list[Scene], most: int, source: str) -> list[Scene]:
+    from surgscribe.captioning.perceiving import varied_sample
+
+    if not (labelled := list(filter(_teaches_perception, scenes))):
+        raise SurgscribeError(f"No labelled scene of {source} has its picture.")
+    sample = varied_sample(labelled, most)
+    logger.info("Learning to see from %d of %d labelled frames.", len(sample), len(labelled))
+    return sample
+
+
+def _for_captioner(scenes: list[Scene], seen: "Trained", recipe: Recipe) -> tuple[Scene, ...]:
+    """The sample, to which the detector added boxes; or all, where crops can be cut from all."""
+    labelled = filter(_teaches_perception, scenes)
+    keeps_all = recipe.pooling == "crops" and all(map(recipe.can_build, labelled))
+    return tuple(s for s in (scenes if keeps_all else seen.scenes) if s.labelled.instruments)
+
+
+@contextmanager
+def _fitted(job: Job, epochs: int | None) -> Iterator[Model]:
+    """Its checkpoints are kept until the block ends without an error."""
+    if epochs and not job.trains_in_epochs:
+        logger.info("%s does not train in epochs, so their number has no effect.", job.name)
+    folder = cache_folder("training") / f"{job.key}-{epochs or 'selected'}"
+    with locked(folder.with_suffix(".lock")):
+        selection = _selection(job, folder) if epochs is None and job.trains_in_epochs else None
+        yield job.fit(folder, selection or epochs)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _with_perception(model: Model, seen: "Trained") -> Model:
+    card = model.card.model_copy(update=seen.card)
+    card = card.also_trained_on(model.card.trained_on, model.card.digests)
+    return replace(model, card=card, perception=seen.perception)
+
+
+def _teaches_perception(scene: Scene) -> bool:
+    if scene.caption and scene.instruments:
+        return True  # Should its picture be missing, that is an error.
+    # Where people write captions, a scene with none and no instrument may be unlabelled.
+    is_known_empty = scene.labelled.instruments and (scene.caption or not scene.labelled.actions)
+    return scene.has_picture and bool(scene.instruments or scene.phase or is_known_empty)
+
+
+def _tells_of_action(scene: Scene) -> bool:
+    return bool(scene.caption) and any(tool.active for tool in scene.instruments)
 
 
 def _name_of(encoder: "str | Path | Encoder | None") -> str | None:
@@ -154,9 +172,12 @@ def _name_of(encoder: "str | Path | Encoder | None") -> str | None:
     return load_encoder(encoder).name
 
 
-def _backbone(data: SceneSet, name: str | None, device: str | None) -> "Backbone | None":
-    """The encoder that the user named, or else the default."""
-    if not any(scene.instruments or scene.phase for scene in data.scenes):
+def _backbone(
+    data: SceneSet, recipe: Recipe, is_named: bool, device: str | None
+) -> "Backbone | None":
+    """For a detector, if one can be trained: the encoder that the user named, or the default."""
+    name = recipe.encoder if recipe.inputs == "visual" else None
+    if not (name and any(scene.instruments or scene.phase for scene in data.scenes)):
         return None
 
     from PIL import Image
@@ -165,7 +186,7 @@ def _backbone(data: SceneSet, name: str | None, device: str | None) -> "Backbone
     from surgscribe.perception.backbone import DEFAULT_BACKBONE, Backbone
     from surgscribe.perception.pictures import Picture
 
-    if not name:
+    if not is_named:
         return Backbone(DEFAULT_BACKBONE, device)
     load_encoder(name, precision="float32")  # A wrong name is an error of its own.
     with suppress(SurgscribeError):

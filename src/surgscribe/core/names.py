@@ -77,6 +77,15 @@ def class_key(name: str) -> str:
     return squeezed(name) + name[len(name.rstrip("*'\N{PRIME}?#%")) :] or name
 
 
+def label(name: str) -> str:
+    """`cystic_duct`, `cystic-duct` and `CysticDuct` as words. Other names stay as they are."""
+    if re.fullmatch(r"(?:[A-Z][a-z]{2,}){2,}", name):
+        return re.sub(r"(?<!^)[A-Z]", lambda capital: f" {capital[0].lower()}", name)
+    if re.fullmatch(r"(?![A-Z]-)[^\W_]+(?:[_-][^\W_]+)+", name):  # But not `L-Hook`.
+        return name.replace("_" if "_" in name else "-", " ")
+    return name
+
+
 def video_key(name: str) -> str:
     """What the names that tools give to one video share: `video06`, `VID6` and `06` are `6`."""
     words = re.findall(r"\d+|[^\W\d_]+", folded(name))

@@ -14,7 +14,14 @@ from itertools import groupby, product
 from typing import NamedTuple
 
 from surgscribe.core.scene import UNSPECIFIED, Triplet
-from surgscribe.core.vocabulary import NOTHING_ACTIVE, ROLES, Role, Vocabulary
+from surgscribe.core.vocabulary import (
+    NOTHING_ACTIVE,
+    NOTHING_IN_VIEW,
+    NOTHING_SURE,
+    ROLES,
+    Role,
+    Vocabulary,
+)
 
 Span = tuple[int, int]
 
@@ -28,8 +35,9 @@ _FUNCTION_PHRASES = {
     "w": ["with", "using"],
     "u": ["under the control of", "controlled by"],
     "b": ["by"],
-    "z": ["idle", "inactive"],
-    "n": [NOTHING_ACTIVE],
+    "z": ["idle", "inactive", "in view"],
+    "n": [NOTHING_ACTIVE, NOTHING_IN_VIEW, NOTHING_SURE],
+    "#": ["one", "three", "four", "five", "six", "more"],
     "!": [
         *("not", "no", "never", "neither", "nor", "without", "cannot", "n't"),
         *(f"{verb}n't" for verb in ("is", "are", "was", "were", "does", "do", "did", "ca", "wo")),
@@ -103,7 +111,7 @@ class TripletParser:
     def _parse(self, caption: str) -> Parsed:
         words = list(_words(caption))
         spelled = [(self._respell(word), span) for word, span in words]
-        phrases = list(self._phrases(spelled))
+        phrases = [phrase for phrase in self._phrases(spelled) if phrase.tag != "#"]
         grammatical = [phrase for at, phrase in enumerate(phrases) if _counts(phrases, at)]
         statements, read = self._read_clauses(grammatical)
         stretches = groupby(phrases, lambda phrase: phrase.span in read or phrase.tag in "&.n")
@@ -199,7 +207,13 @@ def _words(text: str) -> Iterator[tuple[str, Span]]:
     for match in _WORD.finditer(text):
         word = unicodedata.normalize("NFKC", match[0]).casefold().replace("\u2019", "'")
         if word not in _FILLERS:
-            yield (word.removesuffix("s") if len(word) > 3 else word), match.span()
+            yield _singular(word), match.span()
+
+
+@lru_cache(maxsize=1 << 12)
+def _singular(word: str) -> str:
+    stem = re.sub("(?<=..[^aeiou])ies$", "y", re.sub("(?:(?<=ss|sh|ch)|(?<=x))es$", "", word))
+    return stem.removesuffix("s") if len(stem) > 3 else stem
 
 
 def _key(phrase: str) -> tuple[str, ...]:

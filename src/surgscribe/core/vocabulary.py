@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from surgscribe.core.errors import SurgscribeError, suggest
-from surgscribe.core.names import plain
+from surgscribe.core.names import class_key, plain
 from surgscribe.core.reading import read_toml
 from surgscribe.core.scene import UNSPECIFIED, Instrument, Triplet
 
@@ -121,8 +121,10 @@ class Vocabulary:
     def class_called(self, role: Role, name: str) -> str | None:
         """The class with this name or else, if there is just one, with this among its phrases."""
         phrases: Phrases = getattr(self, role)
-        having = [n for n, said in phrases.items() if plain(name) in map(_without_article, said)]
-        return self._classes[role].get(plain(name)) or (having[0] if len(having) == 1 else None)
+        key = class_key(name)
+        named = [own for own in phrases if class_key(own) == key]
+        alike = named or [own for own in phrases if key in map(_phrase_key, phrases[own])]
+        return self._classes[role].get(plain(name)) or (alike[0] if len(alike) == 1 else None)
 
     def word(self, triplets: Iterable[Triplet]) -> str:
         """A neutral caption: one clause for each fact, in the vocabulary's order."""
@@ -171,17 +173,8 @@ def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def label(name: str) -> str:
-    """`cystic_duct`, `cystic-duct` and `CysticDuct` as words. Other names stay as they are."""
-    if re.fullmatch(r"(?:[A-Z][a-z]{2,}){2,}", name):
-        return re.sub(r"(?<!^)[A-Z]", lambda capital: f" {capital[0].lower()}", name)
-    if re.fullmatch(r"(?![A-Z]-)[^\W_]+(?:[_-][^\W_]+)+", name):  # But not `L-Hook`.
-        return name.replace("_" if "_" in name else "-", " ")
-    return name
-
-
-def _without_article(phrase: str) -> str:
-    return ARTICLE.sub("", plain(phrase))
+def _phrase_key(phrase: str) -> str:
+    return class_key(ARTICLE.sub("", plain(phrase)))
 
 
 def _is_phrases(table: object) -> bool:

@@ -47,6 +47,8 @@ class CaptionFile:
     has_ids: bool = True
     videos: dict[str, str] = field(default_factory=dict)
     held_out: dict[str, bool] = field(default_factory=dict)
+    times: dict[str, float] = field(default_factory=dict)
+    """Of the frames that `describe` or `predict` took from a recording, labelled or not."""
     run: dict[str, Any] = field(default_factory=dict)
     """What `caption` recorded of the model, where all lines agree."""
 
@@ -70,6 +72,8 @@ def read_captions(path: str | Path, role: Role) -> CaptionFile:
         file.captions.setdefault(id, []).extend(_texts(fields, role, source))
         if video:
             file.videos[id] = video
+        if video and "status" in fields and isinstance(fields.get("time"), int | float):
+            file.times[id] = fields["time"]
         if fields.get("heldout") not in (None, ""):
             file.held_out[id] = _flag(fields["heldout"], source)
         if isinstance(run := fields.get("run"), dict) and run not in runs[-1:]:

@@ -7,9 +7,10 @@ from itertools import pairwise
 from math import isclose
 from typing import NamedTuple, TypeVar
 
+from surgscribe.core.names import label
 from surgscribe.core.scene import UNSPECIFIED, Triplet
 from surgscribe.core.timeline import Segment, Timeline
-from surgscribe.core.vocabulary import capitalised, counted, label
+from surgscribe.core.vocabulary import capitalised, counted
 from surgscribe.review.wording import doubt, length, names_phase
 
 _Key = TypeVar("_Key", bound=Hashable)

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from surgscribe.core.vocabulary import label
+from surgscribe.core.names import label
 
 if TYPE_CHECKING:  # A search must not wait for pydantic.
     from surgscribe.core.timeline import Segment

@@ -61,9 +61,11 @@ def score_scenes(
         )
     if withheld := sum(scene.status != "described" for scene in predicted):
         notes.append(f"{withheld} frames were not described, and count as saying nothing.")
+    least = _scores(list(zip(constant, truth, strict=True)), parts)
     return Evaluation(
         scores,
-        _scores(list(zip(constant, truth, strict=True)), parts),
+        # Giving each class its frequency is well calibrated, and says nothing.
+        {name: least[name] for name in scores if name in least and "calibration" not in name},
         {video: _scores(own, parts) for video, own in videos.items()},
         list(_by_class(pairs, parts)),
         len(pairs),
@@ -159,9 +161,18 @@ def _known(tools: Iterable[Instrument], truth: Scene) -> list[Instrument]:
 
 
 def _triplets(pairs: Sequence[Pair]) -> _Sets:
-    return [
-        (set(facts_of(_known(best_guesses(s), t))), set(facts_of(t.instruments))) for s, t in pairs
-    ]
+    return [(_guessed(said, truth), set(facts_of(truth.instruments))) for said, truth in pairs]
+
+
+def _guessed(said: Scene, truth: Scene) -> set[Triplet]:
+    """Each best guess, without the parts that the label leaves open."""
+    whole = set(facts_of(truth.instruments))
+    unfinished = {tool.triplet for tool in truth.instruments if tool.active}
+    cut = (
+        fact if fact in whole else next(filter(unfinished.__contains__, fact.levels()), fact)
+        for fact in facts_of(_known(best_guesses(said), truth))
+    )
+    return {fact for fact in cut if fact.level > 1}
 
 
 def _instruments(pairs: Sequence[Pair]) -> _Sets:
@@ -220,9 +231,12 @@ def _map(pairs: Sequence[Pair], component: tuple[int, ...]) -> tuple[float, dict
 
 def _box_precisions(pairs: Sequence[Pair]) -> dict[str, float]:
     """Each class's AP at an IoU of 0.5, over the whole curve, as for Pascal VOC."""
-    if not any(tool.box for _, truth in pairs for tool in truth.instruments):
-        return {}
-    boxed = [pair for pair in pairs if all(tool.box for tool in pair[1].instruments)]
+    videos = {truth.sequence for _, truth in pairs if any(t.box for t in truth.instruments)}
+    boxed = [
+        (said, truth)
+        for said, truth in pairs
+        if truth.sequence in videos and all(tool.box for tool in truth.instruments)
+    ]
     totals = Counter(tool.name for _, truth in boxed for tool in truth.instruments)
     found = defaultdict(list)
     for said, truth in boxed:

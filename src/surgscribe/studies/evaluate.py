@@ -1,7 +1,5 @@
 """Score a model, or a described library, against any labelled data."""
 
-import logging
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -12,17 +10,16 @@ from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.names import Names, video_key
 from surgscribe.core.scene import Scene
 from surgscribe.core.timeline import Timeline
-from surgscribe.core.vocabulary import ROLES, Vocabulary
+from surgscribe.core.vocabulary import Vocabulary
 from surgscribe.datasets.scenes.mixing import Data, labelled_for
 from surgscribe.review.frames import read_frames, recording_folders
 from surgscribe.review.links import linked_files
 from surgscribe.scoring.evaluation import Evaluation
 from surgscribe.scoring.scenes import score_scenes
+from surgscribe.studies.pairing import paired
 
 if TYPE_CHECKING:
     from surgscribe.captioning.loading import AnyModel
-
-logger = logging.getLogger(__name__)
 
 
 def evaluate(
@@ -43,27 +40,29 @@ def evaluate(
         return load_model(source, device).evaluate(data, split, min_confidence=min_confidence)
     if min_confidence is not None:
         raise SurgscribeError("A library's statements are made. Give `describe` --min-confidence.")
+    return _evaluate_library(Path(str(source)), folders, data, split)
+
+
+def _evaluate_library(
+    source: Path, folders: list[Path], data: Data, split: Names | None
+) -> Evaluation:
     timelines = {folder: Timeline.load(folder) for folder in folders}
-    phrases = {
-        role: {
-            name: said for t in timelines.values() for name, said in t.phrases.get(role, {}).items()
-        }
-        for role in (*ROLES, "phases")
-    }
-    vocabulary = Vocabulary(
-        "library", phrases["instruments"], phrases["actions"], phrases["targets"]
-    )
-    labelled = labelled_for(data, split or "all", vocabulary, phrases["phases"])
-    owners, pairs, seen = _owners(folders), [], set()
-    groups = defaultdict(list)
+    phrases: dict[str, dict[str, list[str]]] = defaultdict(dict)
+    for timeline in timelines.values():
+        for role, classes in timeline.phrases.items():
+            phrases[role] |= classes
+    words = Vocabulary("library", phrases["instruments"], phrases["actions"], phrases["targets"])
+    labelled = labelled_for(data, split or "all", words, phrases["phases"])
+    owner_of, groups = _owners(folders), defaultdict(list)
     for scene in labelled:
-        groups[owners(scene)].append(scene)
+        if folder := owner_of(scene):
+            groups[folder].append(scene)
+    pairs, seen = [], set()
     for folder, scenes in groups.items():
-        if folder:
-            pairs += (
-                own := _paired(read_frames(folder, every=True), scenes, 1 / timelines[folder].fps)
-            )
-            seen |= {truth.sequence for _, truth in own if not timelines[folder].origin.held_out}
+        own = list(paired(read_frames(folder, every=True), scenes))
+        pairs += own
+        if not timelines[folder].origin.held_out:
+            seen |= {truth.sequence for _, truth in own}
     if not pairs:
         raise SurgscribeError(
             f"{source} describes none of the labelled frames. It has "
@@ -89,24 +88,3 @@ def _owners(folders: Sequence[Path]) -> Callable[[Scene], Path | None]:
         return (source and by_file.get(resolved(source))) or named
 
     return owner
-
-
-def _paired(
-    frames: Sequence[Scene], labelled: Sequence[Scene], step: float
-) -> list[tuple[Scene, Scene]]:
-    """By the image's name where both have images, and else by time."""
-    by_label = {frame.id.rpartition("/")[2]: frame for frame in frames}
-    times, pairs = [frame.time for frame in frames], []
-    are_images = any(frame.image for frame in frames) and any(
-        s.image and s.image.stem in by_label for s in labelled
-    )
-    for truth in labelled:
-        at = bisect_left(times, truth.time)
-        near = min(frames[max(at - 1, 0) : at + 1], key=lambda frame: abs(frame.time - truth.time))
-        if are_images:
-            frame = by_label.get(truth.image.stem) if truth.image else None
-        else:
-            frame = near if abs(near.time - truth.time) <= min(step, 1) / 2 else None
-        if frame:
-            pairs.append((frame, truth))
-    return pairs

@@ -13,7 +13,6 @@ from surgscribe.core.parser import TripletParser
 from surgscribe.core.scene import Scene
 from surgscribe.core.table import Cell, Table, show_tables
 from surgscribe.core.tabular import Tabular
-from surgscribe.core.vocabulary import load_vocabulary
 from surgscribe.datasets.labels import LabelSummary, recognise, summarise_labels
 from surgscribe.datasets.scenes import SceneSet, holds_scenes, read_scenes
 from surgscribe.datasets.scenes.mixing import Data, mixed, read_all
@@ -113,8 +112,7 @@ def inspect(
     """Several data sets are shown as `train` would mix them."""
     given = [path] if isinstance(path, Data) else list(path)
     if len(given) != 1 or isinstance(path := given[0], SceneSet):
-        words = load_vocabulary(vocabulary) if vocabulary else None
-        data, matches = mixed(read_all(given, vocabulary, features), words)
+        data, matches, _ = mixed(read_all(given, vocabulary, features), vocabulary)
         return Inspection(summarise_scenes(data), None, [match._asdict() for match in matches])
     if Path(path).suffix.lower() in VIDEO_SUFFIXES and Path(path).is_file():
         raise SurgscribeError(

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from surgscribe.core.errors import SurgscribeError, name_some
+from surgscribe.core.names import video_key
 from surgscribe.core.reading import read_json_lines
 from surgscribe.core.scene import Scene
 from surgscribe.core.vocabulary import Vocabulary
@@ -17,6 +19,7 @@ from surgscribe.datasets.captions import (
     read_captions,
 )
 from surgscribe.scoring.pairing import require_same_ids
+from surgscribe.studies.pairing import paired
 
 if TYPE_CHECKING:
     from surgscribe.datasets.scenes import SceneSet
@@ -122,6 +125,9 @@ def _match_scenes(run: CaptionFile, data: SceneSet, split: str | None) -> Frames
             f"Captions without ids cannot be paired with a data set. Add ids, such as "
             f"{data.scenes[0].id}, or give a file of references in the same order."
         )
+    given = len(run.captions)
+    if is_described := len(run.times) == given:
+        run = _at_labelled_frames(run, data)
     if unknown := [repr(id) for id in run.captions if id not in known]:
         raise SurgscribeError(
             f"The data set has no frames {name_some(unknown)}. Use its ids, such as "
@@ -132,14 +138,20 @@ def _match_scenes(run: CaptionFile, data: SceneSet, split: str | None) -> Frames
         raise SurgscribeError("None of these frames has a reference caption. Caption others.")
     split = split or _implied_split(run, predicted, data)
     scenes = [scene for scene in data.select(split) if scene.caption is not None]
+    notes = []
+    if is_described:
+        sampled = {scene.sequence for scene in predicted}
+        between = {s.id for s in scenes if s.sequence in sampled and s.id not in run.captions}
+        scenes = [scene for scene in scenes if scene.id not in between]
+        if between:
+            notes.append(f"Labelled frames left out because none was taken there: {len(between)}.")
     if missing := [repr(scene.id) for scene in scenes if scene.id not in run.captions]:
         raise SurgscribeError(
             f"There is no prediction for {name_some(missing)}, of the split {split}. Caption "
             "them, or name the sequences to score with --split."
         )
 
-    notes = []
-    if unreferenced := len(run.captions) - len(predicted):
+    if unreferenced := max(0, given - len(predicted)):
         notes.append(f"Predicted frames left out for lack of a reference: {unreferenced}.")
     if outside := len(predicted) - len(scenes):
         notes.append(f"Predicted frames left out because they are not in {split}: {outside}.")
@@ -164,6 +176,31 @@ def _match_scenes(run: CaptionFile, data: SceneSet, split: str | None) -> Frames
         training_captions=[
             caption for id in data.splits.get("train", ()) if (caption := known[id].caption)
         ],
+    )
+
+
+def _at_labelled_frames(run: CaptionFile, data: SceneSet) -> CaptionFile:
+    """With the ids that the data set has for the same moments. The other frames are dropped."""
+    frames, labelled = defaultdict(list), defaultdict(list)
+    for id in sorted(run.times, key=run.times.__getitem__):
+        frames[run.videos[id]].append(Scene(id, run.videos[id], run.times[id]))
+    by_key = {video_key(name): name for name in frames if name not in data.sequences}
+    for scene in data.scenes:
+        labelled[by_key.get(video_key(scene.sequence), scene.sequence)].append(scene)
+    ids = {
+        truth.id: frame.id
+        for name in frames
+        for frame, truth in paired(frames[name], labelled[name])
+    }
+    if not ids:
+        raise SurgscribeError(
+            f"None of these frames is labelled. They are of {name_some(frames)}, and the labels of "
+            f"{name_some(data.sequences)}. Give the data set of these recordings."
+        )
+    return replace(
+        run,
+        captions={id: run.captions[own] for id, own in ids.items()},
+        held_out={id: run.held_out[own] for id, own in ids.items() if own in run.held_out},
     )
 
 

@@ -1,19 +1,27 @@
 """A scene on its picture."""
 
+from __future__ import annotations
+
 import textwrap
 import zlib
+from typing import TYPE_CHECKING
 
 from PIL import Image, ImageDraw, ImageFont
 
-from surgscribe.core.scene import Scene
-from surgscribe.core.vocabulary import label
+from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.names import label
 from surgscribe.video.scene_pictures import read_pictures
+
+if TYPE_CHECKING:
+    from surgscribe.core.scene import Scene
 
 _COLOURS = ("#56b4e9", "#f0e442", "#2ee6a8", "#ffffff", "#e69f00", "#d9a8ff", "#8fd3ff", "#b8f25c")
 """They stand out from tissue."""
 
 
 def draw_scene(scene: Scene) -> Image.Image:
+    if not scene.has_picture:
+        raise SurgscribeError(f"Scene {scene.id} has no picture to draw on. Add its image.")
     ((_, picture),) = read_pictures([scene], lambda _, image: image)
     size = max(11, picture.width // 45)
     font, line = ImageFont.load_default(size), round(size * 1.5)

@@ -1,20 +1,24 @@
 """The pictures of scenes, each an image file or a moment of a video."""
 
+from __future__ import annotations
+
 import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from PIL import Image
 
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.scene import Scene
 from surgscribe.video.footage import Footage, open_footage
 from surgscribe.video.sources import ImageSequence, VideoFile
 from surgscribe.video.windows import ROUNDING
+
+if TYPE_CHECKING:
+    from surgscribe.core.scene import Scene
 
 R = TypeVar("R")
 _Shown = dict[int, list[int]]

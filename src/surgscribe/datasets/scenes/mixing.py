@@ -4,6 +4,7 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,9 +12,9 @@ from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.names import Names, class_key, natural_order
 from surgscribe.core.scene import Scene
 from surgscribe.core.store import digest_files
-from surgscribe.core.vocabulary import ROLES, Role, Vocabulary
+from surgscribe.core.vocabulary import ROLES, Role, Vocabulary, load_vocabulary
 from surgscribe.datasets.scenes import read_scenes
-from surgscribe.datasets.scenes.scene_set import SceneSet
+from surgscribe.datasets.scenes.scene_set import SceneSet, files_by_sequence, in_sequence
 
 logger = logging.getLogger(__name__)
 
@@ -27,6 +28,23 @@ class Match(NamedTuple):
     role: str
     name: str
     matched: str
+
+
+class Mix(NamedTuple):
+    data: SceneSet
+    matches: list[Match]
+    members: dict[str, set[str]]
+    """Of several data sets: the ids of each one's scenes, by its path."""
+
+    def warn_of_unused(self, training: Iterable[Scene], lacking: str) -> None:
+        used = {scene.id for scene in training}
+        for path, ids in self.members.items():
+            if used.isdisjoint(ids):
+                logger.warning(
+                    "Nothing is learned from %s, as it gives no %s for training. "
+                    "`surgscribe inspect` shows its splits and what it lacks.",
+                    *(path, lacking),
+                )
 
 
 def read_all(
@@ -43,35 +61,33 @@ def read_all(
     ]
 
 
-def mixed(
-    sets: Sequence[SceneSet], vocabulary: Vocabulary | None = None
-) -> tuple[SceneSet, list[Match]]:
+def mixed(sets: Sequence[SceneSet], vocabulary: str | Path | None = None) -> Mix:
     """Classes go by `vocabulary` first, and then by the sets that bring one of their own."""
     if len(sets) == 1:
-        return sets[0], []
-    ranked = sorted(
-        sets, key=lambda data: (data.vocabulary_guessed, not data.vocabulary.is_built_in)
-    )
-    words = vocabulary or ranked[0].vocabulary
+        return Mix(sets[0], [], {})
+    ranked = sorted(sets, key=lambda d: (d.vocabulary_guessed, not d.vocabulary.is_built_in))
+    words = load_vocabulary(vocabulary) if vocabulary else ranked[0].vocabulary
     for data in ranked:
         words = _covering(words, data)
     phases: dict[str, str] = {}
     scenes: dict[str, Scene] = {}
     splits: dict[str, list[str]] = defaultdict(list)
     matches: list[Match] = []
+    members: dict[str, set[str]] = defaultdict(set)
     for data, name, sequences in zip(sets, _set_names(sets), _sequence_names(sets), strict=True):
         spelt, found = respelled(data, words, phases)
         matches += [match._replace(dataset=name) for match in found]
         ids = {}
-        for scene in spelt:
-            sequence = sequences[scene.sequence]
-            id = sequence + scene.id.removeprefix(scene.sequence)
-            ids[scene.id] = id = f"{id} ({name})" if id in scenes else id
-            scenes[id] = replace(scene, id=id, sequence=sequence)
-        for split, members in data.splits.items():
-            splits[split] += map(ids.__getitem__, members)
+        for own in spelt:
+            scene = in_sequence(own, sequences[own.sequence])
+            ids[own.id] = id = f"{scene.id} ({name})" if scene.id in scenes else scene.id
+            scenes[id] = replace(scene, id=id)
+        for split, listed in data.splits.items():
+            splits[split] += [ids[id] for id in listed]
+        members[str(data.path)].update(ids.values())
+    features = [data.feature_folders for data in sets]
     ordered = sorted(scenes.values(), key=lambda s: (natural_order(s.sequence), s.sequence, s.time))
-    return SceneSet(
+    together = SceneSet(
         name=" + ".join(data.name for data in sets),
         path=Path(" + ".join(str(data.path) for data in sets)),
         scenes=tuple(ordered),
@@ -79,9 +95,10 @@ def mixed(
         splits=_without_leaks(splits, scenes),
         captions_generated=any(data.captions_generated for data in sets),
         vocabulary_guessed=all(data.vocabulary_guessed for data in sets),
-        feature_folders=tuple(dict.fromkeys(f for data in sets for f in data.feature_folders)),
+        feature_folders=tuple(dict.fromkeys(chain(*features))) if all(features) else (),
         problems=tuple(f"{data.name}: {problem}" for data in sets for problem in data.problems),
-    ), matches
+    )
+    return Mix(together, matches, members)
 
 
 def labelled_for(
@@ -89,9 +106,8 @@ def labelled_for(
 ) -> list[Scene]:
     """A split's scenes, by default the test split's or else all, in a model's class names."""
     (own,) = read_all(data)
-    wanted = {
-        scene.id for scene in own.select(split or ("test" if own.splits.get("test") else "all"))
-    }
+    choice = split or ("test" if own.splits.get("test") else "all")
+    wanted = {scene.id for scene in own.select(choice)}
     spellings = {class_key(phase): phase for phase in phases}
     scenes, _ = respelled(own, _covering(vocabulary, own), spellings)
     return [s for s in scenes if s.id in wanted and (s.labelled.instruments or s.phase)]
@@ -109,9 +125,8 @@ def respelled(
     phase_names = {name: phases.setdefault(class_key(name), name) for name in own}
     # A vocabulary that was made from the names that occur says nothing of the others.
     listed = names["instruments"] if data.vocabulary_guessed else data.vocabulary.instruments
-    unknown = set(vocabulary.instruments) - {
-        vocabulary.class_called("instruments", n) for n in listed
-    }
+    labelled = {vocabulary.class_called("instruments", name) for name in listed}
+    unknown = set(vocabulary.instruments) - labelled
     scenes = []
     for scene in data.scenes:
         tools = tuple(
@@ -154,27 +169,42 @@ def _set_names(sets: Sequence[SceneSet]) -> list[str]:
 
 
 def _sequence_names(sets: Sequence[SceneSet]) -> list[dict[str, str]]:
-    """Sequences of one video file, or else of one name, are one operation, unless their files
-    show that they are not."""
-    by_digest: dict[str, str] = {}
-    videos: dict[str, set[str]] = {}
+    """Sequences with the same files are one operation. So are those of one name, unless they have
+    different videos: a set of frames may have been cut from the other's."""
+    operations: dict[str, set[str]] = {}
+    filmed: set[str] = set()
     renamings = []
-    for data, set_name in zip(sets, _set_names(sets), strict=True):
-        files = defaultdict(set)
-        for scene in data.scenes:
-            files[scene.sequence].update([scene.video] if scene.video and not scene.image else [])
+    for data, set_name, digests in zip(sets, _set_names(sets), _digests(sets), strict=True):
+        videos = {scene.sequence for scene in data.scenes if scene.video and not scene.image}
         names = {}
-        for sequence, paths in files.items():
-            digests = set(digest_files([path for path in paths if path.is_file()]))
-            is_other = digests and videos.get(sequence) and not digests & videos[sequence]
-            name = f"{sequence} ({set_name})" if is_other else sequence
-            names[sequence] = name = next(
-                (by_digest[d] for d in sorted(digests) if d in by_digest), name
+        for sequence in data.sequences:
+            own = digests.get(sequence, set())
+            # One image in common may be a black frame.
+            copies = (
+                name
+                for name, known in operations.items()
+                if 2 * len(own & known) > min(len(own), len(known))
             )
-            videos.setdefault(name, set()).update(digests)
-        by_digest |= {digest: name for name, digests in videos.items() for digest in digests}
+            is_other = own and sequence in videos and sequence in filmed
+            names[sequence] = next(copies, f"{sequence} ({set_name})" if is_other else sequence)
+        for sequence, name in names.items():
+            operations.setdefault(name, set()).update(digests.get(sequence, ()))
+        filmed.update(names[sequence] for sequence in videos if digests.get(sequence))
         renamings.append(names)
     return renamings
+
+
+def _digests(sets: Sequence[SceneSet]) -> list[dict[str, set[str]]]:
+    """By set and sequence. A file of a size that no other set has is not read, and goes by path."""
+    files = [files_by_sequence(data.scenes) for data in sets]
+    sizes = [{path: path.stat().st_size for path in chain(*own.values())} for own in files]
+    counts = Counter(size for own in sizes for size in set(own.values()))
+    alike = [path for own in sizes for path, size in own.items() if counts[size] > 1]
+    digests = dict(zip(alike, digest_files(alike), strict=True))
+    return [
+        {name: {digests.get(path, str(path)) for path in paths} for name, paths in own.items()}
+        for own in files
+    ]
 
 
 def _without_leaks(

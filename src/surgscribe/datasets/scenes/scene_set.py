@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -112,6 +112,22 @@ def caption_or_none(text: str | None) -> str | None:
 
 def sequences_of(scenes: Iterable[Scene]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(scene.sequence for scene in scenes))
+
+
+def in_sequence(scene: Scene, name: str) -> Scene:
+    if name == scene.sequence:
+        return scene
+    frame = scene.id.removeprefix(f"{scene.sequence}/")
+    return replace(scene, id=f"{name}/{frame}", sequence=name)
+
+
+def files_by_sequence(scenes: Iterable[Scene]) -> dict[str, list[Path]]:
+    """The images or videos that exist, each once."""
+    files: dict[str, dict[Path, None]] = {}
+    for scene in scenes:
+        if path := scene.image or scene.video:
+            files.setdefault(scene.sequence, {})[path] = None
+    return {name: [path for path in paths if path.is_file()] for name, paths in files.items()}
 
 
 def standard_splits(

@@ -17,11 +17,12 @@ from surgscribe.captioning.predictor import (
 )
 from surgscribe.core.cache import fingerprint
 from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.names import label
 from surgscribe.core.progress import progress_bar
 from surgscribe.core.scene import Scene
 from surgscribe.core.timeline import Origin, Timeline
 from surgscribe.core.version import __version__
-from surgscribe.core.vocabulary import ROLES, label
+from surgscribe.core.vocabulary import ROLES
 from surgscribe.core.workers import load_once
 from surgscribe.core.writing import (
     staged_folder,

@@ -5,9 +5,10 @@ from bisect import bisect_right
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Any, Generic, TypeVar
 
+from surgscribe.core.names import label
 from surgscribe.core.scene import UNSPECIFIED, Claim, Evidence, Instrument, Triplet
 from surgscribe.core.timeline import Segment, Span, Timeline
-from surgscribe.core.vocabulary import capitalised, label
+from surgscribe.core.vocabulary import capitalised
 from surgscribe.review.subtitles import cue_text
 from surgscribe.review.wording import DOUBTS, doubt_about, names_phase
 
