@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 
 from surgscribe import read_scenes, train
 from surgscribe.core.scene import facts_of
@@ -30,14 +31,27 @@ def write_operation(path, seconds=40, seed=7, rate=2):
     return {time: shot for time, shot in script.items() if time not in (*BARS, *BLACK)}
 
 
+def write_phases(folder, scenes):
+    """Their videos, and a table of intervals as a user would type it."""
+    folder.mkdir()
+    rows = "".join(f"{s.sequence},{s.time},{s.time + 1},{s.phase}\n" for s in scenes)
+    (folder / "phases.csv").write_text(f"video,start,end,phase\n{rows}")
+    for video in {scene.video for scene in scenes}:
+        shutil.copy(video, folder)
+    return folder
+
+
 def frames_of(folder):
     return [json.loads(line) for line in (folder / "frames.jsonl").read_text().splitlines()]
 
 
 def triplet_f1(frames, script):
+    def acts(statement):
+        return statement["action"] != "unspecified"
+
     pairs = [
         (
-            {(t["instrument"], t["action"], t["target"]) for t in frame["triplets"]},
+            {(t["instrument"], t["action"], t["target"]) for t in frame["triplets"] if acts(t)},
             set(facts_of(script[frame["time"]][1])),
         )
         for frame in frames

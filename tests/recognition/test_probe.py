@@ -96,6 +96,21 @@ def test_test_labels_do_not_reach_the_probe(tmp_path):
     assert results[0]["f1"] > 0.6 > results[1]["f1"]
 
 
+def test_a_saved_probe_learns_the_order_of_phases_but_scores_stay_unsmoothed(tmp_path):
+    result = evaluate_probe(*noisy(tmp_path), window=1)
+    result.fit_probe().save(tmp_path / "probe")
+    probe = Probe.load(tmp_path / "probe")
+    found = probe.recognise(VideoFile(tmp_path / "v11.mp4"))
+    raw = found.probabilities.argmax(axis=1)
+    assert np.array_equal(result.runs[0].predictions[0]["v11"], raw)
+    assert np.count_nonzero(np.diff(raw)) > 10
+    path, _ = probe.phase_order.decode(found.times, found.probabilities, 1.0)
+    assert (path == np.repeat(range(3), 20)).mean() > 0.9
+    # Only the order can tell that what follows "b" is "c".
+    unclear = np.repeat([[0.9, 0.05, 0.05], [0.05, 0.9, 0.05], [0.5, 0.02, 0.48]], 20, axis=0)
+    assert probe.phase_order.decode(found.times, unclear, 1.0)[0][-1] == 2
+
+
 @pytest.mark.parametrize(
     ("name", "options", "message"),
     [

@@ -276,10 +276,10 @@ def test_the_parts_of_an_operation_give_one_timeline(cli, film, tmp_path):
     shots = [tools for _, tools in film.script.values()]
     (tmp_path / "in").mkdir()
     for part, own in ((1, shots[:6]), (2, shots[-6:])):
-        write_film(tmp_path / f"in/op_00{part}.mp4", own, seed=7)
+        write_film(tmp_path / f"in/opA_00{part}.mp4", own, seed=7)
     outcome = cli("describe", film.model, tmp_path / "in", "--out", tmp_path / "out")
-    assert (outcome.out.count("report.html"), "op_002" in outcome.err) == (1, True)
-    frames, timeline = frames_of(tmp_path / "out/op"), Timeline.load(tmp_path / "out/op")
+    assert (outcome.out.count("report.html"), "opA_002" in outcome.err) == (1, True)
+    frames, timeline = frames_of(tmp_path / "out/opA"), Timeline.load(tmp_path / "out/opA")
     assert (timeline.parts, timeline.totals().described) == ((0, 6), 12)
     assert len({frame["id"] for frame in frames}) == 12
     assert triplet_f1(frames, dict(enumerate((None, s) for s in shots[:6] + shots[-6:]))) > 0.7

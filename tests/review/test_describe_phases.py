@@ -2,64 +2,69 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 from PIL import Image
 from surgscribe.review.describing.screening import has_tissue_colours, is_blank
 
-from surgscribe import Library, SurgscribeError, Timeline, describe
+from surgscribe import Library, SurgscribeError, Timeline, describe, train
+from surgscribe.datasets.labels import read_labels
 from surgscribe.datasets.synthetic_film import write_film
 from surgscribe.encoders import registry
+from surgscribe.recognition import evaluate_probe
 from surgscribe.recognition.phase_prompts import phase_prompts
 from surgscribe.recognition.published import known_zero_shot_accuracy
+from surgscribe.review.summary import summarise
 from tests.encoders.toys import MeanColour
-from tests.films import BARS, BLACK, frames_of
+from tests.films import BARS, BLACK, frames_of, write_phases
 
 
-@pytest.fixture
-def probe(cli, film, tmp_path):
-    """Fitted on a table of intervals, as a user would type it."""
-    (data := tmp_path / "labelled").mkdir()
-    rows = ["video,start,end,phase"]
-    rows += [f"{s.sequence},{s.time},{s.time + 1},{s.phase}" for s in film.data.scenes]
-    (data / "phases.csv").write_text("\n".join(rows))
-    for video in film.footage.glob("*.mp4"):
-        shutil.copy(video, data)
-    options = (
-        "--encoder",
-        "colours",
-        "--window",
-        1,
-        "--split",
-        "all",
-        "--save",
-        tmp_path / "probe",
-    )
-    outcome = cli("probe", data, "--task", "phase", *options)
-    assert outcome.code == 0, outcome.err
-    return tmp_path / "probe"
+@pytest.fixture(scope="module")
+def fitted(film, tmp_path_factory):
+    table = write_phases(tmp_path_factory.mktemp("phases") / "labelled", film.data.scenes)
+    return evaluate_probe(read_labels(table, "phase"), "colours", window=1, split="all")
 
 
 @pytest.mark.parametrize("is_older", [False, True])
-def test_a_probe_gives_phases_and_search(film, probe, tmp_path, is_older):
-    if is_older:
-        (probe / "familiar.safetensors").unlink()
-    timeline = describe(probe, film.video, tmp_path / "out").timeline("operation")
-    frames = frames_of(tmp_path / "out/operation")
+def test_a_probe_gives_phases_and_search(film, fitted, tmp_path, is_older):
+    probe = fitted.fit_probe()
+    older = {"familiarity": None, "phase_order": None}
+    replace(probe, **older if is_older else {}).save(tmp_path / "probe")
+    result = describe(tmp_path / "probe", film.video, tmp_path / "out")
+    frames, (timeline,) = frames_of(tmp_path / "out/operation"), result
     right = [frames[time]["phase"] == phase for time, (phase, _) in film.script.items()]
     assert sum(right) > 0.6 * len(right)
     assert not any(frames[time]["caption"] for time in (*BARS, *BLACK))
     assert (timeline.origin.kind, timeline.totals().idle) == ("probe", None)
-    has_pictures = "/9j/" in (tmp_path / "out/operation/report.html").read_text()
-    assert (has_pictures, bool(timeline.warnings)) == (not is_older, is_older)
-    assert any(frame["may_show"] for frame in frames) != is_older
+    assert "/9j/" in result.report("operation").read_text()
+    assert [frame["time"] for frame in frames if frame["may_show"]] == list(film.script)
     hit = Library(tmp_path / "out").search("clipping")[0]
     assert film.script[hit.key_frame][0] == "clipping"
 
 
+@pytest.mark.parametrize("part", ["instruments", "phases"])
+def test_a_model_says_only_what_its_labels_taught(film, tmp_path, part):
+    data = write_phases(tmp_path / "data", film.data.scenes[:60])
+    if part == "instruments":
+        (data / "phases.csv").unlink()
+        rows = (
+            {"id": s.id, "time": s.time, "video": s.video.name}
+            | {"instruments": [{"name": tool.name, "box": tool.box} for tool in s.instruments]}
+            for s in film.data.scenes[:60]
+        )
+        (data / "scenes.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    result = describe(train(data, encoder="colours"), film.video, tmp_path / "out")
+    totals, captions = result[0].totals(), [s.caption for s in result[0].segments if s.described]
+    assert (bool(totals.instruments), bool(totals.phases)) == (part != "phases", part == "phases")
+    assert (totals.idle, totals.actions) == (None, {})
+    assert all(text.endswith("in view") == (part == "instruments") for text in captions)
+    assert "active" not in " ".join(sentence.text for sentence in summarise(result[0]))
+
+
 def test_a_probe_with_a_short_window_keeps_short_phases(cli, tmp_path):
     def write(name, shots):
-        write_film(tmp_path / name, [[(), "bars"][shot] for shot in shots], seed=0)
+        write_film(tmp_path / name, [[(), "bars"][shot] for shot in shots], seed=len(shots))
 
     for name, length in (("a.mp4", 10), ("b.mp4", 11)):
         write(name, [0] * 10 + [1] * length)
@@ -67,7 +72,7 @@ def test_a_probe_with_a_short_window_keeps_short_phases(cli, tmp_path):
     (tmp_path / "phases.csv").write_text(f"video,start,end,phase\n{rows}")
     options = ["--encoder", "colours", "--window", 1, "--save", tmp_path / "probe"]
     assert cli("probe", tmp_path, *options).code == 0
-    write("new.mp4", [0] * 8 + [1] * 3 + [0] * 8)
+    write("new.mp4", [0] * 8 + [1] * 3 + [0] * 9)
     timeline = describe(tmp_path / "probe", tmp_path / "new.mp4", tmp_path / "out").timeline("new")
     assert [(s.name, s.start) for s in timeline.phases] == [("long", 0), ("brief", 8), ("long", 11)]
 
@@ -105,7 +110,9 @@ def test_prompts_give_phases_and_the_report_warns(cli, monkeypatch, tmp_path):
         picture.save(images / f"{time}.png")
     (images / "5.png").write_bytes(b"damaged")
     (tmp_path / "prompts.txt").write_text("1. Red <b>: r\r\n2. Orange: rrrrggg\r\n")
-    options = ("--prompts", tmp_path / "prompts.txt", "--out", tmp_path / "out")
+    # Two flat colours are no surgery.
+    options = ("--prompts", tmp_path / "prompts.txt", "--describe-unfamiliar")
+    options += ("--out", tmp_path / "out")
     assert cli("describe", "reds", images, *options).code == 0
     first, second = Timeline.load(tmp_path / "out/case").phases
     assert (first.name, second.name) == ("Red <b>", "Orange")

@@ -12,10 +12,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from surgscribe import Library, cut_clips, describe, load_model, train
+from surgscribe import Library, cut_clips, describe, load_model, read_scenes, train
 from surgscribe.datasets.synthetic_film import SIZE, draw
 from surgscribe.video.writing import write_video
-from tests.films import contents, frames_of, triplet_f1
+from tests.films import contents, frames_of, triplet_f1, write_phases
 from tests.photographs import FACES, portrait
 from tests.review.browser import chromium, until, until_frame, write_clip
 
@@ -73,7 +73,8 @@ def tainted_model(request, cli, tainted):
         return tainted.model
     if not (probe := tainted.model.with_name("probe")).exists():
         options = ("--encoder", "colours", "--window", 1, "--split", "all", "--save", probe)
-        outcome = cli("probe", tainted.data, "--task", "phase", *options)
+        table = write_phases(probe.with_name("Miller table"), read_scenes(tainted.data).scenes)
+        outcome = cli("probe", table, "--task", "phase", *options)
         assert outcome.code == 0, outcome.err
     return probe
 
@@ -139,16 +140,16 @@ def test_an_inset_or_a_panel_is_masked_in_key_frames(film, tmp_path, size, place
 
 def test_the_report_plays_joined_parts_also_after_they_moved(film, tmp_path):
     (inbox := tmp_path / "Surname_1961").mkdir()
-    write_clip(inbox / "case_001.webm", seconds=4)
-    write_clip(inbox / "case_002.webm", seconds=3)
+    write_clip(inbox / "case7_001.webm", seconds=4)
+    write_clip(inbox / "case7_002.webm", seconds=3)
     with chromium() as browser:
         page = browser.new_page()
         for folder in (inbox, tmp_path / "archive"):
             result = describe(film.model, inbox.rename(folder), tmp_path / "out")
-            assert [(t.name, t.parts, t.duration) for t in result] == [("case", (0, 4), 7)]
+            assert [(t.name, t.parts, t.duration) for t in result] == [("case7", (0, 4), 7)]
             assert bool(result.reused) == (folder != inbox)
             for time, frame in ((3, 30), (5, 10)):
                 page.goto("about:blank")
-                page.goto(f"{result.report('case').as_uri()}#t={time}")
+                page.goto(f"{result.report('case7').as_uri()}#t={time}")
                 until(page, "player.playable")
                 until_frame(page, frame)

@@ -72,7 +72,7 @@ def test_flicker_between_levels_gives_one_segment_that_says_what_most_frames_do(
     assert spans("aaddaaddhhaadd") == [("d", 0, 14)]
     assert spans("aaaddaaahhaaa") == [("a", 0, 13)]
     assert spans("a" * 9 + "d" * 9) == [("a", 0, 9), ("d", 9, 18)]
-    (segment,) = segmented("abab")[2]
+    (segment,) = segmented("ahbh")[2]
     assert (segment.caption, segment.confidence) == ("A hook is in view", 0.5)
     assert [(tool.name, tool.action) for tool in segment.instruments] == [("hook", None)]
     assert spans("-h") == [(NOTHING_SURE, 0, 2)]

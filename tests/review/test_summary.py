@@ -73,7 +73,7 @@ def test_it_says_no_more_than_the_statements_and_names_its_doubts():
         "Gallbladder dissection, 4 s: a grasper is retracting the gallbladder (4 s) "
         "and a hook is dissecting (4 s, unsure).",
         "Gallbladder packaging (unsure), 4 s: "
-        "a grasper (2 s) and a hook (2 s, very unsure) are in view.",
+        "two graspers (2 s) and a hook (2 s, very unsure) are in view.",
         "Gallbladder extraction, 4 s: nothing can be said for sure for most of it.",
     ]
 

@@ -13,6 +13,7 @@ from surgscribe.studies.study import Study
 from surgscribe.studies.study.outcomes import Judged
 from surgscribe.studies.study.schedule import run_steps
 from surgscribe.studies.study.tables import copies_action, is_misled
+from tests.labelled_sets import briefly
 from tests.scenes import read_lines, tiny, xml_set
 
 
@@ -263,3 +264,21 @@ def test_a_copied_action_needs_the_right_instruments_and_a_wrong_action():
     ]
     assert list(map(is_misled, frames)) == [True, True, False, False]
     assert list(map(copies_action, frames[:2])) == [True, False]
+
+
+def test_pixels_are_cross_validated_apart_from_other_input(film, tmp_path, trainings):
+    methods = 'Seen = {model = "lookup"}, Given = {model = "lookup", inputs = "layout"}'
+    file = plan(tmp_path, f'encoder = "colours"\n{SCORES}methods = {{{methods}}}')
+    options = {"inputs": "pixels", "protocol": "leave-one-out", "train_on": [1, 2], "seeds": 1}
+    with briefly(100):
+        report = Study(file, film.footage, tmp_path / "out", **options).run()
+    assert [sequences for *_, sequences in trainings[:2]] == [("synthetic_2",), ("synthetic_1",)]
+    tables = {table.title: str(table) for table in report.tables}
+    assert "Given" not in tables["Scores (pixels input)"]
+    assert "Seen" not in tables["Scores (layout input)"]
+    (scores,) = report.scores["Seen"]
+    assert scores.held_out
+    assert scores["triplet_f1"] > 0.4
+    trainings.clear()
+    again = Study(file, film.footage, tmp_path / "out", **options).run()
+    assert (trainings, again.scores["Seen"][0]["triplet_f1"]) == ([], scores["triplet_f1"])

@@ -1,31 +1,26 @@
 """Measure a perception on its own training videos, each left out in turn, and calibrate it so."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
-from typing import NamedTuple, TypeVar
+from itertools import compress, groupby
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from surgscribe.captioning.predictor import usual_step
-from surgscribe.captioning.statements import AIM, UNMEASURED_CAUTION, Rule, stated
+from surgscribe.captioning.statements import AIM, LIKELY, UNMEASURED_CAUTION, Rule, stated
 from surgscribe.core.errors import name_some
 from surgscribe.core.names import label
 from surgscribe.core.scene import UNLABELLED, Scene, claims_about
-from surgscribe.encoders.cache import Vectors
 from surgscribe.perception.calibration import Calibration, Cues
+from surgscribe.perception.card import PerceptionCard
 from surgscribe.perception.guesses import with_guesses
 from surgscribe.perception.observation import Observation
 from surgscribe.perception.perception import Perception
 from surgscribe.perception.training import Example, phase_order
 from surgscribe.scoring.evaluation import Evaluation
 from surgscribe.scoring.scenes import commonest_answer, score_scenes
-from surgscribe.scoring.statements import Pair, can_judge, is_right
-
-T = TypeVar("T")
-_Frame = tuple[Observation, Cues | None, Scene]
-"""What was seen, its cues if it was described, and its label."""
+from surgscribe.scoring.statements import can_judge, is_right
 
 LEAST_VIDEOS = 3
 _MOST_FOLDS = 4
@@ -45,9 +40,38 @@ class Trial(NamedTuple):
     observations: list[Observation]
 
     @classmethod
-    def of(cls, perception: Perception, examples: Sequence[Example]) -> "Trial":
+    def of(cls, perception: Perception, examples: Sequence[Example]) -> Self:
+        """A kind of label that only these videos have could not be learned, and is not asked for."""
+        actions = perception.actions
+        knows_actions = bool(actions and actions.videos[:, :-1].any())
+        truth = [
+            replace(
+                scene,
+                phase=scene.phase if perception.phase_classifier else None,
+                labelled=scene.labelled._replace(
+                    instruments=scene.labelled.instruments and bool(actions),
+                    actions=scene.labelled.actions and knows_actions,
+                ),
+            )
+            for scene, _ in examples
+        ]
         seen = [perception.observe(scene.unlabelled(), frame, True) for scene, frame in examples]
-        return cls(perception, [scene for scene, _ in examples], seen)
+        return cls(perception, truth, seen)
+
+
+class _Frame(NamedTuple):
+    """Of a trial, after the frames around it have had their say."""
+
+    truth: Scene
+    observation: Observation
+    cues: Cues | None
+    is_typical: bool
+    """False if it shows an instrument that the trial never saw, but the whole model has."""
+
+    def guessed(self, calibration: Calibration, card: PerceptionCard) -> Scene:
+        if self.cues is None:
+            return self.observation.scene
+        return with_guesses(self.observation, self.cues, calibration, card)
 
 
 class Measured(NamedTuple):
@@ -67,62 +91,20 @@ def measure(perception: Perception, trials: Sequence[Trial]) -> Measured:
     """`perception` learned from all videos, and is calibrated on all trials. To score a trial, its
     order of phases, calibration and caution are learned from the other trials alone."""
     card = perception.card
-
-    def others(own: int, values: Sequence[list[T]]) -> list[T]:
-        return [value for at, some in enumerate(values) if at != own for value in some]
-
-    phases = [
-        [
-            (s, o.phases)
-            for s, o in zip(t.truth, t.observations, strict=True)
-            if s.phase and len(o.phases)
-        ]
-        for t in trials
-    ]
-
-    def with_order(model: Perception, known: list[tuple[Scene, Vectors]]) -> Perception:
-        if not (model.phase_classifier and known):
-            return model
-        scenes, chances = zip(*known, strict=True)
-        return replace(model, phase_order=phase_order(scenes, card, chances))
-
-    seen = [
-        _over_time(with_order(t.perception, others(at, phases)), t) for at, t in enumerate(trials)
-    ]
-    cued = [[(cues, truth) for _, cues, truth in frames if cues] for frames in seen]
-
-    def guessed(frames: list[_Frame], calibration: Calibration) -> list[Pair]:
-        return [
-            (with_guesses(one, cues, calibration, card) if cues else one.scene, truth)
-            for one, cues, truth in frames
-        ]
-
-    guesses = [
-        guessed(frames, Calibration.fit(others(at, cued), card)) for at, frames in enumerate(seen)
-    ]
-    tallies = [_tallies(pairs, bool(card.actions)) for pairs in guesses]
-    predicted, truth, floor = [], [], []
-    for at, (trial, pairs) in enumerate(zip(trials, guesses, strict=True)):
-        rule, model = Rule(_caution(others(at, tallies))), trial.perception
-        speaks = UNLABELLED._replace(instruments=bool(card.classes), actions=bool(card.actions))
-        usual = commonest_answer(others(at, [t.truth for t in trials]), bool(card.actions))
-        for scene, given in pairs:
-            # Labels that only this video has could not have been learned, and are not asked for.
-            known = given.labelled
-            known = known._replace(
-                instruments=known.instruments and bool(model.detector),
-                actions=known.actions
-                and bool(model.actions and model.actions.videos[:, :-1].any()),
-            )
-            phase = given.phase if model.phase_classifier else None
-            predicted.append(replace(stated(scene, rule), labelled=speaks))
-            truth.append(replace(given, labelled=known, phase=phase))
-            floor.append(usual)
-    perception = with_order(perception, others(-1, phases))
-    perception = replace(perception, calibration=Calibration.fit(others(-1, cued), card))
-    return Measured(
-        perception, _caution(others(-1, tallies)), score_scenes(predicted, truth, floor)
-    )
+    rests = [[*trials[:at], *trials[at + 1 :]] for at in range(len(trials))]
+    seen = [list(_frames(trial, rest)) for trial, rest in zip(trials, rests, strict=True)]
+    speaks_of = UNLABELLED._replace(instruments=bool(card.classes), actions=bool(card.actions))
+    predicted, floor = [], []
+    for own, rest in zip(seen, rests, strict=True):
+        calibration, caution = _calibrated([some for some in seen if some is not own], card)
+        said = (stated(frame.guessed(calibration, card), Rule(caution)) for frame in own)
+        predicted += [replace(scene, labelled=speaks_of) for scene in said]
+        taught = [scene for trial in rest for scene in trial.truth]
+        floor += [commonest_answer(taught, speaks_of.actions)] * len(own)
+    evaluation = score_scenes(predicted, [scene for t in trials for scene in t.truth], floor)
+    calibration, caution = _calibrated(seen, card)
+    perception = replace(_with_order(perception, trials), calibration=calibration)
+    return Measured(perception, caution, evaluation)
 
 
 def accuracy_in_words(evaluation: Evaluation) -> str:
@@ -149,59 +131,58 @@ def wanting_labels(evaluation: Evaluation) -> str:
     ]
     weak.sort(key=lambda row: (row["kind"] == "triplet", -row["frames"]))
     names = (" > ".join(map(label, row["name"].split(" > "))) for row in weak)
-    return (
-        f"More labels, from more operations, would help most for: {name_some(names, 8)}."
-        if weak
-        else ""
-    )
+    advice = f"More labels, from more operations, would help most for: {name_some(names, 8)}."
+    return advice if weak else ""
 
 
-def _over_time(perception: Perception, trial: Trial) -> list[_Frame]:
-    seen: list[Observation] = []
-    for _, own in groupby(trial.observations, lambda one: one.scene.sequence):
-        sequence = list(own)
-        seen += perception.over_time(sequence, usual_step(sequence))
-    return [
-        (
-            one,
-            perception.cues(one)
-            if perception.actions and one.scene.status == "described"
-            else None,
-            truth,
-        )
-        for one, truth in zip(seen, trial.truth, strict=True)
+def _with_order(perception: Perception, trials: Sequence[Trial]) -> Perception:
+    """Its order of phases, knowing how the trials erred."""
+    known = [
+        (scene, seen.phases)
+        for trial in trials
+        for scene, seen in zip(trial.truth, trial.observations, strict=True)
+        if scene.phase and len(seen.phases)
     ]
+    if not (perception.phase_classifier and known):
+        return perception
+    scenes, chances = zip(*known, strict=True)
+    return replace(perception, phase_order=phase_order(scenes, perception.card, chances))
 
 
-def _tallies(pairs: Sequence[Pair], with_actions: bool) -> list[NDArray[np.float64]]:
-    """For each video and caution: how many statements are right, and how many are made."""
-    tallies = []
-    fit = (pair for pair in pairs if pair[1].labelled.actions or not with_actions)
-    for _, own in groupby(fit, lambda pair: pair[1].sequence):
-        options = [
-            ([claims_about(tool, chances) for tool in scene.candidates], truth)
-            for scene, truth in own
-            for chances in [scene.chances]
+def _frames(trial: Trial, others: Sequence[Trial]) -> Iterator[_Frame]:
+    perception, truth = _with_order(trial.perception, others), iter(trial.truth)
+    counts = perception.actions.videos[:, -1, -1] if perception.actions else ()
+    learned = set(compress(perception.card.classes, counts))
+    for _, own in groupby(trial.observations, lambda seen: seen.scene.sequence):
+        sequence = list(own)
+        for seen in perception.over_time(sequence, usual_step(sequence)):
+            scene, has_cues = next(truth), perception.actions and seen.scene.status == "described"
+            is_typical = learned.issuperset(tool.name for tool in scene.instruments)
+            yield _Frame(scene, seen, perception.cues(seen) if has_cues else None, is_typical)
+
+
+def _calibrated(trials: Sequence[list[_Frame]], card: PerceptionCard) -> tuple[Calibration, float]:
+    """Also the least caution that reaches the aim.
+
+    A model of all the videos does better than its trials, which leaves it a margin.
+    """
+    frames = [frame for frames in trials for frame in frames if frame.is_typical]
+    calibration = Calibration.fit([(f.cues, f.truth) for f in frames if f.cues], card)
+    options = [
+        (claims_about(tool, scene.chances), frame.truth)
+        for frame in frames
+        if frame.truth.labelled.actions or not card.actions
+        for scene in [frame.guessed(calibration, card)]
+        for tool in scene.candidates
+        if tool.confidence >= LIKELY
+    ]
+    if len({truth.sequence for _, truth in options}) < 2:
+        return calibration, UNMEASURED_CAUTION
+    for caution in _CAUTIONS:
+        said = ((Rule(caution).choose(claims), truth) for claims, truth in options)
+        verdicts = [
+            is_right(c.triplet, truth) for c, truth in said if c and can_judge(c.triplet, truth)
         ]
-        rows = []
-        for rule in map(Rule, _CAUTIONS):
-            said = [
-                (c.triplet, truth) for tools, truth in options for c in map(rule.choose, tools) if c
-            ]
-            verdicts = [is_right(*pair) for pair in said if can_judge(*pair)]
-            rows.append([sum(verdicts), len(verdicts)])
-        if np.any(rows):
-            tallies.append(np.array(rows, float))
-    return tallies
-
-
-def _caution(tallies: list[NDArray[np.float64]]) -> float:
-    """The least that reaches the aim, with a standard error over the videos to spare."""
-    if len(tallies) < 2:
-        return UNMEASURED_CAUTION
-    right, made = np.moveaxis(np.array(tallies), -1, 0)
-    total = made.sum(axis=0).clip(min=1)
-    precision = right.sum(axis=0) / total
-    spread = np.sqrt(((right - precision * made) ** 2).sum(axis=0) * len(made) / (len(made) - 1))
-    reaches = np.flatnonzero(precision - spread / total >= AIM)
-    return _CAUTIONS[reaches[0] if len(reaches) else -1]
+        if sum(verdicts) >= AIM * len(verdicts):
+            break
+    return calibration, caution

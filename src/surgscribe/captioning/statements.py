@@ -18,7 +18,8 @@ from surgscribe.core.vocabulary import (
 AIM = 0.8
 """The share of statements that should be right on new operations."""
 UNMEASURED_CAUTION = 1.0
-_LIKELY = 0.5
+LIKELY = 0.5
+"""By default, nothing is stated that is more likely wrong than right."""
 _POSSIBLE = 0.2
 
 
@@ -43,7 +44,7 @@ class Rule(NamedTuple):
             coverage = claim.confidence * claim.triplet.level / 3
             return coverage + self.caution * (claim.confidence - AIM)
 
-        likely = [claim for claim in claims if claim.confidence >= _LIKELY and worth(claim) > 0]
+        likely = [claim for claim in claims if claim.confidence >= LIKELY and worth(claim) > 0]
         return max(likely, key=worth, default=None)
 
 

@@ -22,7 +22,8 @@ _INVERSE_PENALTY = 1.0
 
 
 class Cues(NamedTuple):
-    """A row for each guess at a candidate's class. The last axis of each level holds its cues."""
+    """A row for each guess at a candidate's class. The last axis of each level holds its cues,
+    of which the last is rarity."""
 
     candidate: NDArray[np.intp]
     classes: NDArray[np.intp]
@@ -73,15 +74,7 @@ class Calibration(NamedTuple):
             own = [lesson for lesson in lessons if lesson[1] == level and len(lesson[2])]
             if len({sequence for sequence, *_ in own}) > 1:
                 rows, holds = (np.concatenate([lesson[at] for lesson in own]) for at in (2, 3))
-                problem = LogisticProblem(rows, holds[:, None], 1, standardised=False)
-                fitted = problem.fit(_INVERSE_PENALTY)
-                # No number of frames from a few videos makes anything certain.
-                sure = np.log(1 + len(rows))
-                levels[level] = (
-                    fitted
-                    if fitted.weights.any()
-                    else fitted._replace(bias=fitted.bias.clip(-sure, sure))
-                )
+                levels[level] = _fitted(rows, holds)
         return cls(**levels)
 
     def chances(self, cues: Cues, presence: Vectors | None = None) -> tuple[Vectors, ...]:
@@ -103,6 +96,16 @@ class Calibration(NamedTuple):
     @classmethod
     def stored(cls, weights: Mapping[str, NDArray[Any]]) -> Self:
         return cls(*(Linear.stored(weights, f"calibration.{name}") for name in _LEVELS))
+
+
+def _fitted(cues: Vectors, holds: NDArray[np.bool_]) -> Linear:
+    fitted = LogisticProblem(cues, holds[:, None], 1, standardised=False).fit(_INVERSE_PENALTY)
+    # Where rare classes did better, that is a matter of which they happened to be.
+    if fitted.weights[-1] > 0 and cues[:, -1].any():
+        return _fitted(cues * (np.arange(cues.shape[1]) < cues.shape[1] - 1), holds)
+    # No number of frames from a few videos makes anything certain.
+    sure = np.inf if fitted.weights.any() else np.log(1 + len(cues))
+    return fitted._replace(bias=fitted.bias.clip(-sure, sure))
 
 
 def _lessons(
