@@ -42,8 +42,8 @@ def encode_seed(path: Path, b_frames: int, moving: bool = True) -> Path:
     with av.open(path, "w") as container:
         options = {"preset": "veryfast", "x264-params": settings}
         stream = container.add_stream("libx264", RATE, options=options)
-        stream.width, stream.height = 1920, 1080
-        stream.bit_rate = 6_000_000 if moving else 200_000
+        stream.cctx.width, stream.cctx.height = 1920, 1080
+        stream.cctx.bit_rate = 6_000_000 if moving else 200_000
         for number in range(SEED_SECONDS * RATE):
             n = number * moving
             view = scene[2 * n : 2 * n + 1080, 4 * n : 4 * n + 1920]

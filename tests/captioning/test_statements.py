@@ -93,7 +93,8 @@ def test_wording(facts, text):
 )
 def test_plurals_are_written_and_read(one, several):
     words, facts = replace(WORDS, instruments={"tool": [one]}), [fact("tool retract")] * 3
-    assert (text := sentence(facts, words)) == f"Three {several} are retracting"
+    text = sentence(facts, words)
+    assert text == f"Three {several} are retracting"
     parsed = TripletParser(words).parse(text)
     assert (parsed.triplets, parsed.unread) == (set(facts), ())
 

@@ -65,7 +65,11 @@ def test_a_clip_holds_the_frames_of_its_hit(tmp_path):
     assert content.index(b"moov") < content.index(b"mdat")
     with av.open(str(clip)) as file:
         [stream] = file.streams
-        assert (stream.codec.name, stream.pix_fmt, stream.profile) == ("h264", "yuv420p", "High")
+        assert (stream.cctx.name, stream.cctx.pix_fmt, stream.cctx.profile) == (
+            "h264",
+            "yuv420p",
+            "High",
+        )
 
 
 @pytest.mark.parametrize("between", [[BLANK], [{"status": "unfamiliar"}], []])

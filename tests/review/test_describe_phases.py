@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import pytest
 from PIL import Image
-from surgscribe.review.describing.screening import has_tissue_colours, is_blank
 
 from surgscribe import Library, SurgscribeError, Timeline, describe, train
 from surgscribe.datasets.labels import read_labels

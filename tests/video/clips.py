@@ -33,8 +33,8 @@ def write_video(
         options = {"x264-params": x264, **(options or {})}
     with av.open(str(path), "w", container_options=muxer or {}) as container:
         stream = container.add_stream(codec, rate, options=options or {})
-        stream.height, stream.width = picture(0).shape[:2]
-        stream.pix_fmt = pixels
+        stream.cctx.height, stream.cctx.width = picture(0).shape[:2]
+        stream.cctx.pix_fmt = pixels
         configure(stream)
         for number, tick in enumerate(ticks, start=first):
             frame = av.VideoFrame.from_ndarray(picture(number))

@@ -224,7 +224,7 @@ def test_interlaced_video(tmp_path, suffix):
 
 def test_wide_pixels_are_stretched(tmp_path):
     def widen(stream):
-        stream.codec_context.sample_aspect_ratio = Fraction(3, 2)
+        stream.cctx.sample_aspect_ratio = Fraction(3, 2)
 
     (frame,) = Video(write_video(tmp_path / "a.mp4", 2, configure=widen)).sample()
     assert frame.image.size == (144, 64)
@@ -245,7 +245,7 @@ def test_colours_follow_the_stream(tmp_path, tags, red_weight, blue_weight):
     green = (luma - red_weight * red - blue_weight * blue) / (1 - red_weight - blue_weight)
     with av.open(tmp_path / "a.h264", "w") as container:
         stream = container.add_stream("libx264", 25, options={"x264-params": f"qp=0:{tags}"})
-        stream.width = stream.height = 32
+        stream.cctx.width = stream.cctx.height = 32
         planes = np.repeat(np.uint8([100, 99, 200]), [1024, 256, 256]).reshape(48, 32)
         container.mux(stream.encode(av.VideoFrame.from_ndarray(planes, "yuv420p")))
         container.mux(stream.encode())

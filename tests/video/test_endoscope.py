@@ -24,7 +24,10 @@ def circle(radius):
 
 
 def shown(view, frame, box):
-    return np.asarray(view.mask(Image.new("L", frame.size, 255)).crop(box)).mean() / 255
+    return (
+        np.asarray(view.mask(Image.new("L", frame.size, 255)).crop(np.array(box).tolist())).mean()
+        / 255
+    )
 
 
 def difference(first, second):

@@ -38,7 +38,7 @@ def test_interlaced_frames_in_one_packet_stay_as_they_are(tmp_path):
 
 
 def wide_pixels(stream):
-    stream.codec_context.sample_aspect_ratio = Fraction(3, 2)
+    stream.cctx.sample_aspect_ratio = Fraction(3, 2)
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ class Trial(NamedTuple):
 
     @classmethod
     def of(cls, perception: Perception, examples: Sequence[Example]) -> Self:
-        """A kind of label that only these videos have could not be learned, and is not asked for."""
+        """A kind of label that only these videos have was not learned, so is not asked for."""
         actions = perception.actions
         knows_actions = bool(actions and actions.videos[:, :-1].any())
         truth = [

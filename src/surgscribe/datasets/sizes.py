@@ -56,7 +56,10 @@ def stored_video(path: Path) -> Stored:
             rotation = next(container.decode(stream)).rotation
         orientation = {90: 8, 270: 6}.get(rotation % 360, 1)
         return Stored(
-            stream.width, stream.height, orientation, float(stream.sample_aspect_ratio or 1)
+            stream.cctx.width,
+            stream.cctx.height,
+            orientation,
+            float(stream.sample_aspect_ratio or 1),
         )
 
 

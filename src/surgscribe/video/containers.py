@@ -31,7 +31,6 @@ def open_stream(
                 f"file:{path}" if ranges is None else ByteRanges(file, ranges),
                 "r",
                 container_options={"format_whitelist": _CONTAINERS, "protocol_whitelist": "file"},
-                metadata_errors="ignore",
             )
         except OSError as error:
             raise cannot_read(path, error) from error
@@ -45,12 +44,12 @@ def open_stream(
         streams = [
             stream
             for stream in container.streams.video
-            if stream.codec_context is not None and not stream.disposition & cover
+            if stream.cctx is not None and not stream.disposition & cover
         ]
         if not streams:
             raise SurgscribeError(f"{path} holds no video that can be decoded. Export it as MP4.")
-        stream = max(streams, key=lambda stream: stream.width * stream.height)
-        if stream.width * stream.height > MAX_PIXELS:
+        stream = max(streams, key=lambda stream: stream.cctx.width * stream.cctx.height)
+        if stream.cctx.width * stream.cctx.height > MAX_PIXELS:
             raise too_many_pixels(path)
         yield container, stream
 
@@ -63,7 +62,7 @@ def read_packets(container: InputContainer, stream: VideoStream) -> Iterator[Any
         with suppress(av.FFmpegError, IndexError):
             yield from (packet for packet in container.demux(stream) if packet.size)
 
-    codec = stream.codec_context
+    codec = stream.cctx
     return whole_frames(demux(), codec.extradata or b"") if codec.name == "h264" else demux()
 
 

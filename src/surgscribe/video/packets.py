@@ -166,7 +166,7 @@ def _packet_times(
     flags = av.format.Flags(container.format.flags)
     # AVI and raw streams hold no display times, so what FFmpeg reports there is a guess.
     guessed = container.format.name == "avi" or (np.diff(pts) > 0).all()
-    if not (np.isnan(pts).any() or (stream.codec_context.has_b_frames and guessed)):
+    if not (np.isnan(pts).any() or (stream.cctx.has_b_frames and guessed)):
         jump = _CLOCK_JUMP if av.format.Flags.ts_discont in flags else np.inf
         return _on_one_clock(pts, dts, jump, period), True
     if (np.diff(dts) > 0).all() and av.format.Flags.no_timestamps not in flags:

@@ -22,8 +22,8 @@ class Painter:
     """Applies a stream's colour matrix, pixel shape and rotation."""
 
     def __init__(self, stream: VideoStream) -> None:
-        self._decoder = stream.codec_context
-        self._aspects = {(stream.width, stream.height): stream.sample_aspect_ratio}
+        self._decoder = stream.cctx
+        self._aspects = {(stream.cctx.width, stream.cctx.height): stream.sample_aspect_ratio}
         self._reformatter = VideoReformatter()  # Kept, as setting one up is slow.
         self._signs: tuple[int, ...] | None = None
 

@@ -30,7 +30,7 @@ def decode_needed(
     container: InputContainer, stream: VideoStream, index: PacketIndex, wanted: Numbers
 ) -> Decoded:
     """Decode the wanted frames and those that they refer to. Stops where that may go wrong."""
-    decoder = stream.codec_context
+    decoder = stream.cctx
     decoder.thread_type = "AUTO"
     can_skip = decoder.name in _MARKS_UNREFERENCED_FRAMES
     can_seek = container.format.name.startswith(_SEEKS_EXACTLY)
@@ -68,7 +68,7 @@ def decode_all(
     container: InputContainer, stream: VideoStream, index: PacketIndex, fault: Callable[[int], None]
 ) -> Decoded:
     """Decode every frame that can be, and tell `fault` the frame numbers near any damage."""
-    decoder = stream.codec_context
+    decoder = stream.cctx
     # With frame threads, an error takes the frames that were ready with it.
     decoder.thread_type = "SLICE"
     frame_of, latest, count = index.frame_of(), 0, 0

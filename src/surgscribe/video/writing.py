@@ -49,8 +49,8 @@ def write_video(
         av.open(f"file:{staged}", "w", "mp4", container_options={"movflags": "+faststart"}) as file,
     ):
         stream = file.add_stream("libx264", rate, options=_X264, time_base=_TICK)
-        stream.width, stream.height, stream.pix_fmt = *size, "yuv420p"
-        codec = stream.codec_context
+        stream.cctx.width, stream.cctx.height, stream.cctx.pix_fmt = *size, "yuv420p"
+        codec = stream.cctx
         codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
         codec.thread_type = "AUTO"
 
