@@ -61,9 +61,11 @@ def test_stills_do_not_sway_each_other(model, stills):
 
 def test_a_clip_is_as_describe_has_it(model, film, tmp_path, cli):
     describe(model, film.video, tmp_path)
-    assert cli("predict", film.model, film.video, "--json").json == {
-        "scenes": frames_of(tmp_path / "operation")
-    }
+    rows = cli("predict", film.model, film.video, "--json").json["scenes"]
+    for row, written in zip(rows, frames_of(tmp_path / "operation"), strict=True):
+        # A recording's folder does not name the training videos.
+        assert len(row.pop("evidence")) == len(written.pop("evidence"))
+        assert row == written
     assert len(model.predict(film.video, fps=0.5)) == 20
 
 
@@ -78,7 +80,8 @@ def test_a_folder_gives_all_its_clips_and_pictures_and_nothing_is_written(
     before = sorted(folder.parent.rglob("*"))
     assert len(cli("predict", film.model, folder.parent).out.splitlines()) == 40 + 1 + 3
     assert sorted(folder.parent.rglob("*")) == before
-    assert {path.name.partition(".")[0] for path in tmp_path.glob("cache/**/*.*")} <= {"files"}
+    cached = {path.name.partition(".")[0] for path in tmp_path.glob("cache/**/*.*")}
+    assert cached <= {"files", "frame-times"}
 
 
 @pytest.mark.parametrize(
@@ -125,7 +128,7 @@ def test_results_are_at_home_in_a_notebook(model, film, tmp_path):
     scenes, captions = model.predict(film.video), model.caption(film.data)
     described = describe(model, film.video, tmp_path)
     scores, inspection = evaluate(model, film.data), inspect([film.data, film.footage])
-    timeline = described[0].timeline
+    timeline = described[0]
     for result in (scenes, captions, film.data, timeline, described):
         assert len(result.to_pandas()) == len(result) > 0
         assert len(repr(result[-1])) < 2000

@@ -66,7 +66,7 @@ def test_a_renamed_copy_is_not_held_out(pictures, film, tmp_path):
 
 
 def test_damage_to_any_file_of_a_model_is_found(film, tmp_path):
-    files = [file.name for file in film.model.iterdir() if file.suffix != ".md"]
+    files = [file.name for file in film.model.glob("[!.]*") if file.suffix != ".md"]
     assert len(files) >= 5
     for name in files:
         shutil.copytree(film.model, copy := tmp_path / name)

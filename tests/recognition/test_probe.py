@@ -222,6 +222,6 @@ def test_a_changed_encoder_or_damaged_probe_is_refused(cholec80, tmp_path, monke
     with pytest.raises(SurgscribeError, match="damaged"):
         Probe.load(tmp_path)
     card = tmp_path / "probe.json"
-    card.write_text(json.dumps(json.loads(card.read_text()) | {"format_version": 2}))
+    card.write_text(json.dumps(json.loads(card.read_text()) | {"format_version": 99}))
     with pytest.raises(SurgscribeError, match="format_version"):
         Probe.load(tmp_path)

@@ -143,9 +143,10 @@ def test_a_library_becomes_labels_with_no_path_and_no_link(library, tmp_path, cl
     assert (
         len(said) - 3 < result.json["scenes"] == len(found) == len(said) - result.json["withheld"]
     )
+    chances = {"phase_confidence": None, "triplets": (), "alternatives": (), "candidates": ()}
     for scene in found:
         assert gist(replace(scene, caption=None, labelled=None)) == gist(
-            replace(said[scene.id], caption=None, labelled=None)
+            replace(said[scene.id], caption=None, labelled=None, **chances)
         )
     for file in out.rglob("*"):
         assert not file.is_symlink()

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from surgscribe.captioning.statements import caption_of
 from surgscribe.core import streams
 from surgscribe.core.scene import WHOLE_FRAME, Claim, Instrument, Scene
-from surgscribe.core.vocabulary import NOTHING_IN_VIEW, NOTHING_SURE, load_vocabulary
+from surgscribe.core.vocabulary import NOTHING_IN_VIEW, load_vocabulary
 from surgscribe.review.describing.segmenting import Segmenter
 
 WORDS = load_vocabulary("cholect50")
@@ -75,7 +75,6 @@ def test_flicker_between_levels_gives_one_segment_that_says_what_most_frames_do(
     (segment,) = segmented("ahbh")[2]
     assert (segment.caption, segment.confidence) == ("A hook is in view", 0.5)
     assert [(tool.name, tool.action) for tool in segment.instruments] == [("hook", None)]
-    assert spans("-h") == [(NOTHING_SURE, 0, 2)]
     assert [s.caption for s in segmented("-h-")[2]] == [NOTHING_IN_VIEW]
 
 

@@ -12,7 +12,7 @@ from safetensors.numpy import load_file, save
 from surgscribe.captioning.corpus import Corpus
 from surgscribe.captioning.parts import Card, Parts
 from surgscribe.captioning.registry import CAPTIONERS
-from surgscribe.core.errors import SurgscribeError, look_up
+from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.file_names import MODEL_FILE
 from surgscribe.core.reading import read_json, read_stored
 from surgscribe.core.vocabulary import Vocabulary
@@ -52,7 +52,11 @@ def read_model(folder: Path, device: str | None) -> Parts:
         card, memory = Card.model_validate(stored), read_json(folder / _MEMORY_FILE)
         captioner = perception = None
         if card.settings is not None:
-            kind = look_up(CAPTIONERS, card.model, "model")
+            if not (kind := CAPTIONERS.get(card.model)):
+                raise SurgscribeError(
+                    f"{folder} needs the captioner {card.model!r}. Install its package, or list "
+                    "its file in SURGSCRIBE_PLUGINS."
+                )
             corpus = Corpus.restore(memory, load_file(folder / "memory.safetensors"))
             captioner = kind.captioner(kind.settings(card.settings), corpus, card.seed, device)
             captioner.load_weights(load_file(folder / "weights.safetensors"))

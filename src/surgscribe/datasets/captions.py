@@ -159,7 +159,9 @@ def _id(name: str, value: Any, video: str | None, source: str) -> str:
 
 
 def _texts(fields: Mapping[str, Any], role: Role, source: str) -> list[str]:
-    if not (names := _text_fields(tuple(fields), role)):
+    # The `candidates` of a described frame are instruments.
+    is_described = "status" in fields and "caption" in fields and "run" in fields
+    if not (names := ["caption"] if is_described else _text_fields(tuple(fields), role)):
         raise SurgscribeError(f"{source} has no caption. Add the field 'caption'.")
     filled = [fields[name] for name in names if fields[name] != ""] or [""]
     return [text for value in filled for text in _strings(value, source)]

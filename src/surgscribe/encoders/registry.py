@@ -62,6 +62,8 @@ def load_encoder(
     """
     if isinstance(name, Encoder):
         if not name.is_built_in:
+            if name.name in ENCODERS:  # It inherited that name, which would load its parent.
+                name.name = type(name).__name__
             _given[name.name] = name
         return name
     name = name if isinstance(name, str) else str(name.expanduser().absolute())

@@ -133,7 +133,7 @@ def summarise_scenes(data: SceneSet) -> SceneSummary:
     parser = TripletParser(data.vocabulary)
     by_id = {scene.id: scene for scene in data.scenes}
     tools = [tool for scene in data.scenes for tool in scene.instruments]
-    captions = [parser.parse(scene.caption) for scene in data.scenes if scene.caption]
+    captioned = [scene for scene in data.scenes if scene.caption]
 
     def describe(scenes: list[Scene]) -> dict[str, Any]:
         texts = {scene.caption for scene in scenes if scene.caption}
@@ -179,7 +179,7 @@ def summarise_scenes(data: SceneSet) -> SceneSummary:
         found={
             "sequences": len(data.sequences),
             "scenes": len(data.scenes),
-            "captions": len(captions),
+            "captions": len(captioned),
             "images": sum(bool(scene.image) for scene in data.scenes),
             "video_frames": sum(bool(scene.video) for scene in data.scenes),
             "phase_labels": phases.total(),
@@ -193,7 +193,7 @@ def summarise_scenes(data: SceneSet) -> SceneSummary:
         actions=dict(Counter(tool.action for tool in tools if tool.action).most_common()),
         targets=dict(Counter(tool.target for tool in tools if tool.target).most_common()),
         phases=dict(phases),
-        unread=unread_text(captions),
+        unread=unread_text(parser.parse(str(s.caption)) for s in captioned if s.labelled.caption),
         missing=missing,
         looks_wrong=[*data.problems, *wrong],
     )
