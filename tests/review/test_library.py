@@ -108,8 +108,8 @@ def test_a_copied_library_is_not_parsed_again(folder, tmp_path, parsed):
         lambda file: file.write_bytes(file.read_bytes()[:40_000].ljust(file.stat().st_size, b"\0")),
         lambda file: execute(file.parent, "PRAGMA user_version = 99"),
         lambda file: execute(file.parent, "DROP TABLE postings"),
-        lambda file: execute(file.parent, "DELETE FROM postings WHERE recording = 1"),
-        lambda file: execute(file.parent, "UPDATE postings SET graded = x'ffffffffffffffff'"),
+        lambda file: execute(file.parent, "DELETE FROM postings WHERE key LIKE '%/1'"),
+        lambda file: execute(file.parent, "UPDATE postings SET value = x'ffffffffffffffff'"),
     ],
 )
 def test_a_damaged_database_is_rebuilt(folder, parsed, damage):
@@ -212,7 +212,7 @@ def test_processes_add_at_once(tmp_path):
         writer.stdin.flush()
     assert [(writer.communicate()[1], writer.returncode) for writer in writers] == [(b"", 0)] * 2
     assert execute(tmp_path, "SELECT count(*) FROM segments") == [(20,)]
-    [(catalogue,)] = execute(tmp_path, "SELECT content FROM catalogue")
+    [(catalogue,)] = execute(tmp_path, "SELECT value FROM catalogue")
     assert len(json.loads(catalogue)[1]) == 20
 
 

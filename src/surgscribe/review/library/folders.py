@@ -18,10 +18,10 @@ def stamp_all(folder: Path) -> dict[str, str]:
         raise SurgscribeError(
             f"Cannot read {folder}: {error.strerror}. Give the folder that `describe --out` wrote."
         ) from error
-    return {name: found for name in names if (found := stamp(f"{folder}/{name}"))}
+    return {name: found for name in names if (found := stamp_of(f"{folder}/{name}"))}
 
 
-def stamp(recording: str) -> str:
+def stamp_of(recording: str) -> str:
     """Changes whenever the files do, and also when they are copied. Empty for other folders."""
     if timeline := _file_stamp(f"{recording}/{TIMELINE_FILE}"):
         return f"{timeline} {_file_stamp(f'{recording}/{VECTORS_FILE}')}"
@@ -34,7 +34,7 @@ def stamp(recording: str) -> str:
     return _UNREADABLE * bool(was_one)
 
 
-def digest(recording: Path) -> str:
+def digest_of(recording: Path) -> str:
     """Changes only when the content does."""
     timeline, vectors = checksum(recording / TIMELINE_FILE), recording / VECTORS_FILE
     return timeline + (checksum(vectors) if vectors.is_file() else "")

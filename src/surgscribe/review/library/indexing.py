@@ -3,10 +3,13 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load
 
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.file_names import VECTORS_FILE
@@ -15,10 +18,10 @@ from surgscribe.core.scene import UNSPECIFIED, Claim
 from surgscribe.core.timeline import Segment, Span, Timeline
 from surgscribe.core.vocabulary import ROLES
 from surgscribe.core.writing import verify
-from surgscribe.review.library.index import Indexed, SegmentRow, Vectors
+from surgscribe.review.library.index import Indexed, SegmentRow
 from surgscribe.review.library.lexicon import PHASES
 from surgscribe.review.library.terms import IDLE, POSTING, Term, Tier, grade
-from surgscribe.review.library.vectors import locate_vectors, sketch
+from surgscribe.review.library.vectors import sketch
 from surgscribe.review.library.words import stems
 
 logger = logging.getLogger(__name__)
@@ -32,6 +35,7 @@ def read_recording(folder: Path) -> Indexed:
     best: dict[Term, dict[int, int]] = defaultdict(dict)
     for number, term, value in _graded_terms(timeline):
         best[term][number] = max(value, best[term].get(number, 0))
+    width, brief = _sketched(folder, [segment.described for segment in timeline.segments])
     return Indexed(
         size=len(timeline.segments),
         phrases=timeline.phrases,
@@ -41,7 +45,9 @@ def read_recording(folder: Path) -> Indexed:
             if s.described
         ],
         postings={term: np.array([*at.items()], POSTING).tobytes() for term, at in best.items()},
-        vectors=_read_vectors(folder, timeline),
+        space=timeline.origin.space,
+        width=width,
+        sketch=brief,
     )
 
 
@@ -131,18 +137,20 @@ def _spans_at(segments: Sequence[Segment], spans: Sequence[Span]) -> list[dict[s
     return covering
 
 
-def _read_vectors(folder: Path, timeline: Timeline) -> Vectors | None:
-    described = [segment.described for segment in timeline.segments]
+def _sketched(folder: Path, described: Sequence[bool]) -> tuple[int, bytes]:
+    """The width and the sketch of a recording's vectors, if it has sound ones."""
     if not (any(described) and (path := folder / VECTORS_FILE).is_file()):
-        return None
+        return 0, b""
     remedy = "Describe the recording again, with --force."
     try:
         verify(folder, remedy, only=[VECTORS_FILE])
-        if (located := locate_vectors(read_bytes(path), len(described))) is None:
-            raise SurgscribeError(f"{path} does not fit its timeline. {remedy}")
+        with suppress(SafetensorError, ValueError):
+            [rows] = load(read_bytes(path)).values()
+            count, width = rows.shape
+            if rows.dtype == np.float32 and count == len(described) and width:
+                brief = sketch(rows, described)
+                return width * bool(brief), brief
+        raise SurgscribeError(f"{path} does not fit its timeline. {remedy}")
     except SurgscribeError as fault:
         logger.warning("Left out of searches by likeness: %s", fault)
-        return None
-    offset, rows = located
-    brief = sketch(rows, described)
-    return brief and Vectors(timeline.origin.space, rows.shape[1], offset, brief)
+        return 0, b""

@@ -3,17 +3,18 @@
 import logging
 import sqlite3
 from collections.abc import Callable, Mapping
-from contextlib import closing, nullcontext
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 from typing import TypeVar
 
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.file_names import TIMELINE_FILE
 from surgscribe.core.progress import progress_bar
+from surgscribe.core.store import DATABASE_ERRORS, rebuilt_if_damaged
 from surgscribe.core.streams import batches
-from surgscribe.review.library import folders
+from surgscribe.review.library.folders import digest_of, stamp_all, stamp_of
 from surgscribe.review.library.hits import Hits, Results
-from surgscribe.review.library.index import ForeignDatabaseError, Index, Indexed, Recording
+from surgscribe.review.library.index import Index, Indexed, Recording
 from surgscribe.review.library.searching import Request, answer
 
 logger = logging.getLogger(__name__)
@@ -24,12 +25,6 @@ _BATCH = 16
 """Recordings to a transaction when many are indexed, as each commit waits for the disk."""
 _PATIENCE = 60.0
 """Seconds to wait for another process's transaction."""
-_SIGNS_OF_DAMAGE = (sqlite3.DatabaseError, LookupError, TypeError, ValueError, MemoryError)
-"""A damaged row may fail to unpack before its checksum is looked at."""
-_OUT_OF_REACH = {
-    *(sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM),
-    *(sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY),
-}
 
 
 class Library:
@@ -47,7 +42,7 @@ class Library:
 
     def add(self, name: str) -> None:
         """Index the recording in the folder `name`, in place of its earlier rows."""
-        stamp = folders.stamp(f"{self.folder}/{name}")
+        stamp = stamp_of(f"{self.folder}/{name}")
         if not stamp or name.startswith(".") or Path(name).name != name:
             raise SurgscribeError(
                 f"{self.folder} has no recording {name!r} with a {TIMELINE_FILE}. "
@@ -59,8 +54,7 @@ class Library:
                 indexed = index.recordings
             return self._update(index, indexed, {name: stamp})
 
-        faults = self._with_index(run)
-        if faults:
+        if faults := self._with_index(run):
             raise faults[0]
 
     def search(
@@ -88,9 +82,9 @@ class Library:
 
     def find(self, request: Request) -> Results:
         """The hits, with how the query was read and how many segments match."""
-        stamps = folders.stamp_all(self.folder)
+        stamps = stamp_all(self.folder)
         if not stamps and not self._database.exists():
-            is_recording = folders.stamp(str(self.folder))
+            is_recording = stamp_of(str(self.folder))
             raise SurgscribeError(
                 f"{self.folder} holds no folders of described recordings. Give the folder "
                 + ("above it." if is_recording else "that `describe --out` wrote.")
@@ -143,7 +137,7 @@ class Library:
 
     def _read(self, name: str, indexed: Recording | None) -> tuple[str, Indexed | None]:
         """Nothing new is needed where the files were only copied or touched."""
-        digest = folders.digest(self.folder / name)
+        digest = digest_of(self.folder / name)
         if indexed and indexed.digest == digest:
             return digest, None
         from surgscribe.review.library.indexing import read_recording  # Loads pydantic.
@@ -157,30 +151,19 @@ class Library:
             with closing(_connect(self._database)) as connection:
                 return work(Index(connection))
 
-        def in_memory(connection: sqlite3.Connection) -> T:
-            self._copy = Index(connection)
-            return work(self._copy)
+        def report(damage: Exception) -> None:
+            logger.info("Rebuilding %s (%s).", self._database, damage)
 
-        if self._copy:
-            return work(self._copy)
-        if isinstance(outcome := _attempt(on_disk), Exception) and self._discard(outcome):
-            outcome = _attempt(on_disk)
-        if isinstance(outcome, Exception):
-            logger.info("Cannot update %s (%s), so indexing in memory.", self._database, outcome)
-            outcome = _attempt(lambda: in_memory(self._loaded()))
-        return in_memory(_connect(":memory:")) if isinstance(outcome, Exception) else outcome
-
-    def _discard(self, reason: Exception) -> bool:
-        """Delete the database, if it is at fault and that is allowed."""
-        code = getattr(reason, "sqlite_errorcode", 0) & 0xFF
-        if code in _OUT_OF_REACH or isinstance(reason, ForeignDatabaseError):
-            return False
-        try:
-            self._database.unlink(missing_ok=True)
-        except OSError:
-            return False
-        logger.info("Rebuilding %s (%s).", self._database, reason)
-        return True
+        if not self._copy:
+            try:
+                return rebuilt_if_damaged(self._database, on_disk, report)
+            except DATABASE_ERRORS as error:
+                logger.info("Cannot update %s (%s), so indexing in memory.", self._database, error)
+            with suppress(*DATABASE_ERRORS):
+                self._copy = Index(self._loaded())
+                return work(self._copy)
+            self._copy = Index(_connect(":memory:"))
+        return work(self._copy)
 
     def _loaded(self) -> sqlite3.Connection:
         copy = _connect(":memory:")
@@ -189,15 +172,6 @@ class Library:
             stored.execute("SELECT 1 FROM catalogue")  # A backup would wait for a lock forever.
             stored.backup(copy)
         return copy
-
-
-def _attempt(work: Callable[[], T]) -> T | Exception:
-    try:
-        return work()
-    except SurgscribeError:
-        raise
-    except _SIGNS_OF_DAMAGE as error:
-        return error
 
 
 def _connect(path: Path | str) -> sqlite3.Connection:

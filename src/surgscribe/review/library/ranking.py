@@ -14,7 +14,7 @@ from surgscribe.core.file_names import VECTORS_FILE
 from surgscribe.review.library.index import Index, Recording
 from surgscribe.review.library.query import Condition, Reading
 from surgscribe.review.library.terms import POSTING, STEPS, TIER_BITS, TIER_MASK, Term, Tier, grade
-from surgscribe.review.library.vectors import Floats, VectorFile, estimate_similarity, unit
+from surgscribe.review.library.vectors import Floats, estimate_similarity, read_rows, unit
 
 Grades = NDArray[np.uint32]
 Places = NDArray[np.intp]
@@ -126,7 +126,7 @@ class Ranking:
             return []
         located = list(self._located(places))
         rows = [
-            vector_file(folder, recording).rows([number for _, number in group])
+            vectors_of(folder, recording, [number for _, number in group])
             for recording, group in groupby(located, itemgetter(0))
         ]
         # Summed row by row, so that equal vectors tie wherever they lie.
@@ -174,9 +174,9 @@ def _bonus(grades: Grades) -> Floats:
     return (grades & TIER_MASK).astype(np.float32) * np.float32(_TIER_STEP)
 
 
-def vector_file(folder: Path, recording: Recording) -> VectorFile:
+def vectors_of(folder: Path, recording: Recording, numbers: Sequence[int]) -> Floats:
     path = f"{folder}/{recording.name}/{VECTORS_FILE}"
-    return VectorFile(path, recording.offset, recording.width)
+    return read_rows(path, (recording.size, recording.width), numbers)
 
 
 def _top(values: NDArray[np.uint32] | NDArray[np.floating], count: int) -> Places:

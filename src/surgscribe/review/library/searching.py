@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surgscribe.core.errors import SurgscribeError, name_some, suggest
+from surgscribe.core.file_names import VECTORS_FILE
 from surgscribe.core.names import composed
 from surgscribe.core.numerals import seconds_in
 from surgscribe.core.scene import UNSPECIFIED, Triplet
@@ -19,7 +20,7 @@ from surgscribe.review.library.hits import Hit, Hits, Match, Results
 from surgscribe.review.library.index import Index, Recording, SegmentRow
 from surgscribe.review.library.lexicon import PHASES, Lexicon
 from surgscribe.review.library.query import Reading, read_query
-from surgscribe.review.library.ranking import Ranked, Ranking, vector_file
+from surgscribe.review.library.ranking import Ranked, Ranking, vectors_of
 from surgscribe.review.library.terms import Term, Tier, ungrade
 from surgscribe.review.library.vectors import Floats, unit
 
@@ -49,7 +50,6 @@ class Request:
     limit: int = 20
 
     def __post_init__(self) -> None:
-        # Checked here, as an error in the midst of a search is taken for a damaged index.
         for text in (self.query, self.recording or "", *self.classes().values()):
             if not isinstance(text, str):
                 raise TypeError(f"Queries and names are text, not {text!r}.")
@@ -165,10 +165,11 @@ def _example(
             f"{name} is not described at {time:g} s: the frame is blank, unfamiliar or outside "
             "the recording. Choose a moment that has a caption in its report."
         )
-    file = vector_file(folder, recording)
-    if not recording.width or not np.isfinite(vector := unit(file.rows([segment.number])[0])).all():
+    vector = unit(vectors_of(folder, recording, [segment.number])[0]) if recording.width else None
+    if vector is None or not np.isfinite(vector).all():
         raise SurgscribeError(
-            f"{file.path} has no embedding for {time:g} s. Describe the recording again."
+            f"{folder / recording.name / VECTORS_FILE} has no embedding for {time:g} s. "
+            "Describe the recording again."
         )
     return _Example(recording, segment, vector)
 

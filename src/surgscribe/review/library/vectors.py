@@ -7,10 +7,8 @@ off, the frames of an operation are so alike that they would share most signs.
 
 import hashlib
 import io
-import json
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,49 +28,20 @@ _ANGLES = np.pi * np.maximum(np.arange(BITS + 1) - _BENEFIT_OF_DOUBT, 0) / BITS
 _COSINES = np.cos(_ANGLES).astype(np.float32)
 
 
-class Sketch(NamedTuple):
-    """A recording's vectors in brief."""
-
-    mean: bytes
-    lengths: bytes
-    """Of each segment's offset from the mean. NaN where it has no vector."""
-    codes: bytes
-
-
-class VectorFile(NamedTuple):
-    path: str
-    offset: int
-    width: int
-
-    def rows(self, numbers: Sequence[int]) -> Floats:
-        found = np.empty((len(numbers), self.width), "<f4")
-        size = found.itemsize * self.width
-        try:
-            with io.FileIO(self.path) as file:
-                for row, number in zip(found, numbers, strict=True):
-                    file.seek(self.offset + number * size)
-                    if file.readinto(row.data) != size:
-                        raise EOFError
-        except (OSError, EOFError) as error:
-            raise SurgscribeError(
-                f"{self.path} cannot be read, or changed during the search. Search again."
-            ) from error
-        return found
-
-
-def locate_vectors(content: bytes, segments: int) -> tuple[int, Floats] | None:
-    """Where `vectors` starts in a safetensors file, and its rows. None if they do not fit."""
-    from safetensors import SafetensorError
-    from safetensors.numpy import load
-
+def read_rows(path: str, shape: tuple[int, int], numbers: Sequence[int]) -> Floats:
+    """Some rows of the matrix with which a file ends. safetensors is slower to open one."""
+    found = np.empty((len(numbers), shape[1]), "<f4")
+    size = found.itemsize * shape[1]
     try:
-        rows = load(content)["vectors"]
-    except (SafetensorError, KeyError):
-        return None
-    if rows.dtype != np.float32 or rows.ndim != 2 or len(rows) != segments or not rows.size:
-        return None
-    start = 8 + int.from_bytes(content[:8], "little")
-    return start + json.loads(content[8:start])["vectors"]["data_offsets"][0], rows
+        with io.FileIO(path) as file:
+            for row, number in zip(found, numbers, strict=True):
+                file.seek((number - shape[0]) * size, io.SEEK_END)
+                file.readinto(row.data)
+    except OSError as error:
+        raise SurgscribeError(
+            f"{path} cannot be read, or changed during the search. Search again."
+        ) from error
+    return found
 
 
 def unit(rows: Floats) -> Floats:
@@ -82,21 +51,31 @@ def unit(rows: Floats) -> Floats:
     return scaled
 
 
-def sketch(rows: Floats, described: Sequence[bool]) -> Sketch | None:
+def sketch(rows: Floats, described: Sequence[bool]) -> bytes:
+    """A recording's vectors in brief, or nothing if it has none.
+
+    That is their codes, the lengths of their offsets (NaN for no vector), and their mean.
+    """
     rotated = _rotated(np.where(np.array(described)[:, None], unit(rows), np.nan))
     if not (usable := np.isfinite(rotated).all(axis=1)).any():
-        return None
+        return b""
     mean = rotated[usable].mean(axis=0)
     offsets = rotated - mean
     lengths = np.where(usable, np.linalg.norm(offsets, axis=1), np.nan).astype("<f4")
-    return Sketch(mean.astype("<f4").tobytes(), lengths.tobytes(), _codes(offsets).T.tobytes())
+    return _codes(offsets).T.tobytes() + lengths.tobytes() + mean.astype("<f4").tobytes()
 
 
-def estimate_similarity(vector: Floats, sketches: Iterable[Sketch]) -> Iterator[Floats]:
+def estimate_similarity(vector: Floats, sketches: Iterable[bytes]) -> Iterator[Floats]:
     """For the segments of a few recordings at a time. NaN where one has no vector."""
     rotated = _rotated(vector)
-    for batch in batches(sketches, _BATCH):
-        means, lengths, codes = zip(*batch, strict=True)
+
+    def parts(brief: bytes) -> tuple[memoryview, memoryview, memoryview]:
+        view, mean_at = memoryview(brief), len(brief) - rotated.nbytes
+        lengths_at = mean_at // (BITS // 8 + 4) * (BITS // 8)
+        return view[:lengths_at], view[lengths_at:mean_at], view[mean_at:]
+
+    for batch in batches(map(parts, sketches), _BATCH):
+        codes, lengths, means = zip(*batch, strict=True)
         offsets = rotated - np.frombuffer(b"".join(means), "<f4").reshape(len(batch), -1)
         counts = [
             np.bitwise_count(np.frombuffer(packed, np.uint64).reshape(_WORDS, -1) ^ own)
