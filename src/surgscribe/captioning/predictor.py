@@ -1,6 +1,6 @@
 """The one way from pictures to captioned scenes, for `predict`, `describe` and all the rest."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -101,12 +101,9 @@ class Predictor:
             seen = self.observe([(scenes[at], image, view) for at, image in batch])
             return dict(zip((at for at, _ in batch), seen, strict=True))
 
-        view, numbers = view_of(footage), samples.numbers
-        frames = (
-            (at, image)
-            for number, image in footage.read(numbers[start:], ahead=1, skip_unreadable=True)
-            for at in range(bisect_left(numbers, number, start), bisect_right(numbers, number))
-        )
+        view, rest = view_of(footage), samples.numbers[start:]
+        read = footage.map(lambda _, image: image, rest, ahead=1, skip_unreadable=True)
+        frames = ((start + at, image) for at, image in read)
         # A batch's rounding may depend on what is in it, so a resumed run forms the same ones.
         grouped = (list(batch) for _, batch in groupby(frames, lambda frame: frame[0] // BATCH))
         return side_by_side(observed, grouped)

@@ -48,7 +48,7 @@ class Rows:
         self._connection.execute(f"CREATE TABLE IF NOT EXISTS {self._name} {columns} {layout}")
 
     def read(self, keys: Iterable[str]) -> dict[str, bytes]:
-        found = {}
+        found: dict[str, bytes] = {}
         for some in batches(keys, _KEYS_PER_QUERY):
             found |= self._select(f"key IN ({','.join('?' * len(some))})", some)
         return found

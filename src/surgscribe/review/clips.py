@@ -60,17 +60,20 @@ def _write(
     path: Path, described: Described, view: FieldOfView, shots: Sequence[Shot], end: float, hit: Hit
 ) -> None:
     wanted = {shot.frame for shot in shots if shot.frame is not None}
-    if (first := next(described.footage.read(wanted, skip_unreadable=True), None)) is None:
+    sizes = described.footage.read(wanted, lambda image: image.size, skip_unreadable=True)
+    if (first := next(sizes, None)) is None:
         raise SurgscribeError(
             f"{hit.recording} has no described frame that can be read at {hit.start:g} s. "
             "Copy the recording again, and describe it again."
         )
     if not (views := screen(described, view, wanted)):
         logger.warning("%s is all black, as no frame passed the screening. %s", path.name, _REMEDY)
+    frames = list(views)
     masked = described.footage.map(
-        lambda number, image: views[number].mask(image), views, skip_unreadable=True
+        lambda at, image: views[frames[at]].mask(image), frames, skip_unreadable=True
     )
-    write_video(path, _pictures(shots, masked), [shot.time for shot in shots], end, first[1].size)
+    pictures = _pictures(shots, ((frames[at], image) for at, image in masked))
+    write_video(path, pictures, [shot.time for shot in shots], end, first[1])
 
 
 def _pictures(

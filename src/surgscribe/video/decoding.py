@@ -1,7 +1,10 @@
 """The frames that a player shows at given times."""
 
+import json
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,12 +13,14 @@ import numpy as np
 from PIL import Image
 
 from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.store import Store
 from surgscribe.video.containers import open_stream
 from surgscribe.video.packets import PacketIndex, index_packets
 from surgscribe.video.pictures import Painter
 from surgscribe.video.skipping import decode_all, decode_needed
-from surgscribe.video.sources import damage_warning, warn_of_damage
-from surgscribe.video.windows import Concatenation, FrameTimes, Numbers, Seconds, sample_times
+from surgscribe.video.windows import Concatenation, FrameTimes, Numbers
+
+logger = logging.getLogger(__name__)
 
 _STAND_IN = 0.5
 """Seconds for which the frame before stands in for one that does not decode."""
@@ -31,56 +36,64 @@ class Frame(NamedTuple):
 class Video:
     """A video file. Opening it lists its packets, and warns if it is cut off."""
 
-    def __init__(self, path: Path, *, warn: bool = True) -> None:
+    def __init__(self, path: Path, digest: str = "") -> None:
+        """With the `digest` of its content the list is cached, and a cached job never reads it."""
         self.path = path
-        self._indexes = indexes = index_packets(path)
-        self._whole = Concatenation([(index.starts, index.end) for index in indexes])
-        self.duration = self._whole.end
+        listing = Store("frame-times").remember(digest, self._list) if digest else self._list()
+        header, _, starts = listing.partition(b"\n")
+        duration, problem, self.is_regrouped = json.loads(header)
+        self.duration: float = duration
         """Seconds of video that the file really holds."""
-        self.frame_times = FrameTimes(str(path), self._whole.starts, self.duration)
-        self.is_regrouped = len(indexes) > 1 or indexes[0].has_fields
-        """Whether its frames are other than the packets that FFmpeg lists for one stream."""
-        self.problem = problem = next((index.problem for index in indexes if index.problem), None)
+        self.frame_times = FrameTimes(str(path), np.frombuffer(starts, "<f8"), duration)
+        self.key = f"video:{digest}" + ":regrouped" * self.is_regrouped
+        """For the cache, which may still hold paired fields and joined streams by packet number."""
+        self.problem: str | None = problem
         """What was amiss on opening it, in words that follow the file's name."""
-        self.warning = problem and damage_warning(path, problem)
+        self.warning: str | None = None
         """Says how far the file was read, if it is cut off or has proved damaged."""
-        if problem and warn:
+        if problem:
             self._warn(problem)
+
+    @cached_property
+    def _pieces(self) -> tuple[list[PacketIndex], Concatenation]:
+        indexes = index_packets(self.path)
+        return indexes, Concatenation([(index.starts, index.end) for index in indexes])
+
+    def _list(self) -> bytes:
+        indexes, whole = self._pieces
+        problem = next((index.problem for index in indexes if index.problem), None)
+        header = json.dumps([whole.end, problem, len(indexes) > 1 or indexes[0].has_fields])
+        return header.encode() + b"\n" + whole.starts.astype("<f8").tobytes()
 
     @property
     def keyframes(self) -> list[int]:
         """The frames that decode without any other."""
+        indexes, whole = self._pieces
         return [
             first + number
-            for index, first in zip(self._indexes, self._whole.firsts, strict=True)
+            for index, first in zip(indexes, whole.firsts, strict=True)
             if index.ordered  # Else every frame takes a decode from the start.
             for number in np.flatnonzero(index.packet_of == index.keyframe_of).tolist()
         ]
 
-    def sample_times(self, fps: float = 1.0) -> Seconds:
-        return sample_times(self.duration, fps)
-
     def sample(self, fps: float = 1.0) -> Iterator[Frame]:
         """Frames at 0, 1/fps, 2/fps seconds and so on."""
-        return self.frames_at(self.sample_times(fps))
+        return self.frames_at(self.frame_times.moments(fps).tolist())
 
     def frames_at(self, times: Iterable[float]) -> Iterator[Frame]:
         """Frames in the order asked for. Those that are too damaged to decode are left out."""
         asked = np.fromiter(times, float)
-        if len(outside := asked[~((asked >= 0) & (asked < self.duration))]):
-            raise SurgscribeError(
-                f"{self.path} has no frame at {outside[0]:g} s: it lasts {self.duration:g} s."
-            )
         for run in np.split(asked, np.flatnonzero(np.diff(asked) < 0) + 1):
-            numbers = self.frame_times.shown_at(run)
+            numbers = self.frame_times.numbers_at(run)
             for number, image in self.read(np.unique(numbers)):
                 first, stop = np.searchsorted(numbers, [number, number + 1])
                 yield from (Frame(float(time), image) for time in run[first:stop])
 
-    def read(self, numbers: Sequence[int] | Numbers) -> Iterator[tuple[int, Image.Image]]:
+    def read(self, numbers: Sequence[int] | Numbers) -> _Frames:
         """Frames by their rising numbers. Those that are too damaged to decode are left out."""
-        for piece, first, wanted in self._whole.split(np.asarray(numbers, dtype=np.intp)):
-            frames = self._read_piece(self._indexes[piece], self._whole.begins[piece], wanted)
+        indexes, whole = self._pieces
+        for piece, first, wanted in whole.split(numbers):
+            frames = self._read_piece(indexes[piece], whole.begins[piece], wanted)
             yield from ((first + number, image) for number, image in frames)
 
     def _read_piece(self, index: PacketIndex, begin: float, wanted: Numbers) -> _Frames:
@@ -129,5 +142,5 @@ class Video:
             self._warn(f"is damaged near {starts[faults[0]]:.2f} s, where frames may be wrong")
 
     def _warn(self, problem: str) -> None:
-        self.warning = damage_warning(self.path, problem)
-        warn_of_damage(self.path, problem)
+        self.warning = f"{self.path} {problem}. Copy it again if you can."
+        logger.warning("%s", self.warning)

@@ -5,15 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 from PIL import Image
 
 from surgscribe.core.errors import SurgscribeError, look_up, name_some
 from surgscribe.core.progress import progress_bar
-from surgscribe.core.writing import (
-    check_folder,
-    staged_folder,
-)
+from surgscribe.core.writing import check_folder, staged_folder
 from surgscribe.video.footage import VideoFootage
 from surgscribe.video.sources import MANIFEST, MANIFEST_FORMAT, VideoFile, find_recordings
 
@@ -47,14 +43,11 @@ def extract_frames(
     digits = max(6, len(str(len(shown) - 1)))
     with staged_folder(out) as folder, progress_bar(recording.name, len(shown)) as advance:
 
-        def save(number: int, image: Image.Image) -> int:
-            samples = range(*np.searchsorted(shown, [number, number + 1]))
-            for sample in samples:
-                image.save(folder / f"{sample:0{digits}}.{image_format}", None, **options)
-                advance(1)
-            return len(samples)
+        def save(sample: int, image: Image.Image) -> None:
+            image.save(folder / f"{sample:0{digits}}.{image_format}", None, **options)
+            advance(1)
 
-        count = sum(saved for _, saved in footage.map(save, shown))
+        count = sum(1 for _ in footage.map(save, shown))
         (folder / MANIFEST).write_text(json.dumps({"format": MANIFEST_FORMAT, "fps": fps}))
     return Extraction(count, footage.times.end or 0, footage.warning)
 

@@ -1,30 +1,25 @@
 """The one frame reader: a recording as numbered frames on one timeline."""
 
-import json
 import math
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from statistics import median_low
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, overload
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from PIL import Image
 
 from surgscribe.core.cache import fingerprint
 from surgscribe.core.errors import SurgscribeError, name_some
-from surgscribe.core.store import Store, digest_files
+from surgscribe.core.store import digest_files
 from surgscribe.video.frame_names import clock_times
 from surgscribe.video.images import UnreadableImage, open_image
 from surgscribe.video.pipeline import map_ahead
-from surgscribe.video.sources import (
-    ImageSequence,
-    Recording,
-    VideoFile,
-    recorded_rate,
-    warn_of_damage,
-)
+from surgscribe.video.sources import ImageSequence, Recording, VideoFile, recorded_rate
 from surgscribe.video.windows import (
     ROUNDING,
     Concatenation,
@@ -33,9 +28,6 @@ from surgscribe.video.windows import (
     Seconds,
     longest_hold,
 )
-
-if TYPE_CHECKING:
-    from surgscribe.video.decoding import Video
 
 R = TypeVar("R")
 
@@ -96,37 +88,19 @@ class Footage(ABC):
     def _quick_frames(self) -> Sequence[int]:
         return range(len(self.times.starts))
 
-    @overload
-    def read(
-        self, numbers: Iterable[int], *, ahead: int = 4, skip_unreadable: bool = False
-    ) -> Iterator[tuple[int, Image.Image]]: ...
-
-    @overload
     def read(
         self,
         numbers: Iterable[int],
-        prepare: Callable[[Image.Image], R],
+        prepare: Callable[[Image.Image], R] = lambda image: image,  # type: ignore[assignment,return-value]
         ahead: int = 4,
         *,
         skip_unreadable: bool = False,
-    ) -> Iterator[tuple[int, R]]: ...
+    ) -> Iterator[tuple[int, R]]:
+        """As `map`, but each frame once, with its number."""
+        wanted = sorted(set(map(int, numbers)))
+        found = self.map(lambda _, image: prepare(image), wanted, ahead, skip_unreadable)
+        return ((wanted[place], prepared) for place, prepared in found)
 
-    def read(
-        self,
-        numbers: Iterable[int],
-        prepare: Callable[[Image.Image], Any] = lambda image: image,
-        ahead: int = 4,
-        *,
-        skip_unreadable: bool = False,
-    ) -> Iterator[tuple[int, Any]]:
-        """Each frame once, by rising number, prepared on threads up to `ahead` frames early.
-
-        A video's frames that do not decode are left out. Such an image is an error, unless
-        `skip_unreadable`.
-        """
-        return self.map(lambda _, image: prepare(image), numbers, ahead, skip_unreadable)
-
-    @abstractmethod
     def map(
         self,
         prepare: Callable[[int, Image.Image], R],
@@ -134,7 +108,30 @@ class Footage(ABC):
         ahead: int = 4,
         skip_unreadable: bool = False,
     ) -> Iterator[tuple[int, R]]:
-        """As `read`, for a `prepare` that takes the frame's number too."""
+        """Each place in `numbers`, by rising number, and what `prepare` makes of it and its frame.
+
+        That runs on threads, up to `ahead` frames early. A video's frames that do not decode are
+        left out. Such an image is an error, unless `skip_unreadable`.
+        """
+        places = defaultdict(list)
+        for place, number in enumerate(numbers):
+            places[int(number)].append(place)
+
+        def load(frame: tuple[int, Image.Image | Path]) -> list[tuple[int, R]]:
+            number, source = frame
+            try:
+                image = open_image(source) if isinstance(source, Path) else source
+            except UnreadableImage:
+                if skip_unreadable:
+                    return []
+                raise
+            return [(place, prepare(place, image)) for place in places[number]]
+
+        return chain.from_iterable(map_ahead(load, self._frames(sorted(places)), ahead))
+
+    @abstractmethod
+    def _frames(self, numbers: Sequence[int]) -> Iterator[tuple[int, Image.Image | Path]]:
+        """For rising numbers. An image file is left for a thread to open."""
 
     def warnings(self, samples: Samples, read: Collection[int]) -> list[str]:
         """`read` holds the places in `samples` that were read, so a resumed run says the same."""
@@ -173,30 +170,17 @@ class ImageFootage(Footage):
         labels = [self._paths[number].stem for number in kept]
         return Samples(kept, every[kept], labels, step, float(every[kept[-1]]) + step)
 
-    def map(
-        self,
-        prepare: Callable[[int, Image.Image], R],
-        numbers: Iterable[int],
-        ahead: int = 4,
-        skip_unreadable: bool = False,
-    ) -> Iterator[tuple[int, R]]:
-        def load(number: int) -> tuple[int, R] | None:
-            try:
-                image = open_image(self._paths[number])
-            except UnreadableImage:
-                if skip_unreadable:
-                    return None
-                raise
-            return number, prepare(number, image)
-
-        return filter(None, map_ahead(load, sorted(set(map(int, numbers))), ahead))
+    def _frames(self, numbers: Sequence[int]) -> Iterator[tuple[int, Path]]:
+        return ((number, self._paths[number]) for number in numbers)
 
 
 class VideoFootage(Footage):
     def __init__(self, recording: VideoFile) -> None:
+        from surgscribe.video.decoding import Video  # Loads FFmpeg.
+
         self.recording = recording
-        self._parts = parts = list(map(_Part, recording.paths, self.digests))
-        self._whole = whole = Concatenation([(part.starts, part.duration) for part in parts])
+        self._parts = parts = list(map(Video, recording.paths, self.digests))
+        self._whole = whole = Concatenation([(p.frame_times.starts, p.duration) for p in parts])
         self.part_starts, self._end = tuple(whole.begins), whole.end
         self.times = FrameTimes(str(recording.source), whole.starts, whole.end)
         problems = [
@@ -220,7 +204,7 @@ class VideoFootage(Footage):
     def keys(self, numbers: Sequence[int]) -> list[str]:
         keys = {
             first + number: f"{self._parts[part].key}:{number}"
-            for part, first, share in self._whole.split(np.unique(np.array(numbers, np.intp)))
+            for part, first, share in self._whole.split(sorted(numbers))
             for number in share.tolist()
         }
         return [keys[number] for number in numbers]
@@ -239,56 +223,15 @@ class VideoFootage(Footage):
         labels = [f"{count:06d}" for count in kept]
         return Samples(numbers[kept], every[kept], labels, 1 / fps, self._end)
 
-    def map(
-        self,
-        prepare: Callable[[int, Image.Image], R],
-        numbers: Iterable[int],
-        ahead: int = 4,
-        skip_unreadable: bool = False,
-    ) -> Iterator[tuple[int, R]]:
-        wanted = np.unique(np.fromiter(numbers, np.intp))
-        frames = (
-            (first + number, image)
-            for part, first, share in self._whole.split(wanted)
-            for number, image in self._parts[part].video().read(share)
-        )
-        return map_ahead(lambda frame: (frame[0], prepare(*frame)), frames, ahead)
+    def _frames(self, numbers: Sequence[int]) -> Iterator[tuple[int, Image.Image]]:
+        for part, first, share in self._whole.split(numbers):
+            yield from ((first + number, image) for number, image in self._parts[part].read(share))
 
     def _quick_frames(self) -> Sequence[int]:
         parts = zip(self._parts, self._whole.firsts, strict=True)
-        keyframes = [first + number for part, first in parts for number in part.video().keyframes]
+        keyframes = [first + number for part, first in parts for number in part.keyframes]
         # A short clip may have only one, and that may be black.
         return keyframes if len(keyframes) > 3 else range(min(len(self.times.starts), _SHORT_CLIP))
-
-
-class _Part:
-    """One video file. Its frames' times are remembered, so that a cached job does not read it."""
-
-    def __init__(self, path: Path, digest: str) -> None:
-        self._path = path
-        self._video: Video | None = None
-        header, _, starts = Store("frame-times").remember(digest, self._listing).partition(b"\n")
-        self.duration, self.problem, is_regrouped = json.loads(header)
-        # A cache may still hold such a file's frames under the numbers of its packets.
-        self.key = f"video:{digest}" + ":regrouped" * is_regrouped
-        self.starts = np.frombuffer(starts, "<f8")
-        if self.problem:
-            warn_of_damage(path, self.problem)
-
-    @property
-    def warning(self) -> str | None:
-        return self._video.warning if self._video else None
-
-    def video(self) -> "Video":
-        from surgscribe.video.decoding import Video
-
-        self._video = self._video or Video(self._path, warn=False)
-        return self._video
-
-    def _listing(self) -> bytes:
-        video = self.video()
-        header = json.dumps([video.duration, video.problem, video.is_regrouped]).encode()
-        return header + b"\n" + video.frame_times.starts.astype("<f8").tobytes()
 
 
 def open_footage(recording: Recording) -> Footage:

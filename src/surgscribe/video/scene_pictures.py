@@ -15,14 +15,11 @@ from PIL import Image
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.video.footage import Footage, open_footage
 from surgscribe.video.sources import ImageSequence, VideoFile
-from surgscribe.video.windows import ROUNDING
 
 if TYPE_CHECKING:
     from surgscribe.core.scene import Scene
 
 R = TypeVar("R")
-_Shown = dict[int, list[int]]
-"""By frame number: the places of the scenes that show it."""
 
 
 def picture_keys(scenes: Sequence[Scene]) -> list[str]:
@@ -31,9 +28,8 @@ def picture_keys(scenes: Sequence[Scene]) -> list[str]:
     keys = {
         at: f"{one.size}:{hashlib.sha256(one.tobytes()).hexdigest()}" for at, one in held.items()
     }
-    for footage, shown in _by_footage(scenes):
-        for key, places in zip(footage.keys(list(shown)), shown.values(), strict=True):
-            keys |= dict.fromkeys(places, key)
+    for footage, places, numbers in _by_footage(scenes):
+        keys |= zip(places, footage.keys(numbers), strict=True)
     return [keys[at] for at in range(len(scenes))]
 
 
@@ -45,31 +41,32 @@ def read_pictures(
     The images come first, and then each video in one pass.
     """
 
-    def prepare_all(shown: _Shown, number: int, image: Image.Image) -> list[tuple[int, R]]:
-        return [(at, prepare(scenes[at], image)) for at in shown[number]]
+    def prepare_one(places: list[int], at: int, image: Image.Image) -> R:
+        return prepare(scenes[places[at]], image)
 
     yield from ((at, prepare(s, s.pixels)) for at, s in enumerate(scenes) if s.pixels)
-    for footage, shown in _by_footage(scenes):
-        unread = set(shown)
-        for number, prepared in footage.map(partial(prepare_all, shown), shown, ahead):
-            unread.remove(number)
-            yield from prepared
+    for footage, places, numbers in _by_footage(scenes):
+        unread = set(places)
+        for at, prepared in footage.map(partial(prepare_one, places), numbers, ahead):
+            unread.remove(places[at])
+            yield places[at], prepared
         if unread:
-            scene = scenes[shown[min(unread)][0]]
+            scene = scenes[min(unread)]
             raise SurgscribeError(
                 f"{scene.video} has a labelled frame at {scene.time - scene.video_start:g} s that "
                 "does not decode. Copy it again."
             )
 
 
-def _by_footage(scenes: Sequence[Scene]) -> Iterator[tuple[Footage, _Shown]]:
-    images: dict[Path, list[int]] = defaultdict(list)
+def _by_footage(scenes: Sequence[Scene]) -> Iterator[tuple[Footage, list[int], list[int]]]:
+    """Each with the places of its scenes, and the numbers of their frames."""
+    images: dict[int, Path] = {}
     videos: dict[Path, list[int]] = defaultdict(list)
     for at, scene in enumerate(scenes):
         if scene.pixels:
             continue
         if scene.image:
-            images[scene.image].append(at)
+            images[at] = scene.image
         elif scene.video:
             videos[scene.video].append(at)
         else:
@@ -78,15 +75,10 @@ def _by_footage(scenes: Sequence[Scene]) -> Iterator[tuple[Footage, _Shown]]:
                 "Add it, or use a model with --inputs layout."
             )
     if images:
-        sequence = ImageSequence("scenes", tuple(images), tuple(range(len(images))))
-        yield open_footage(sequence), dict(enumerate(images.values()))
+        numbers = range(len(images))
+        sequence = ImageSequence("scenes", tuple(images.values()), tuple(numbers))
+        yield open_footage(sequence), list(images), list(numbers)
     for path, places in videos.items():
         footage = open_footage(VideoFile(path))
         times = np.array([scenes[at].time - scenes[at].video_start for at in places])
-        end = footage.times.end or 0
-        if len(outside := times[~((times > -ROUNDING) & (times < end))]):
-            raise SurgscribeError(f"{path} has no frame at {outside[0]:g} s: it lasts {end:g} s.")
-        shown: _Shown = defaultdict(list)
-        for at, number in zip(places, footage.times.shown_at(times).tolist(), strict=True):
-            shown[number].append(at)
-        yield footage, shown
+        yield footage, places, footage.times.numbers_at(times).tolist()

@@ -184,14 +184,6 @@ def is_video(path: Path) -> bool:
     return suffix in VIDEO_SUFFIXES and path.is_file()
 
 
-def damage_warning(path: Path, problem: str) -> str:
-    return f"{path} {problem}. Copy it again if you can."
-
-
-def warn_of_damage(path: Path, problem: str) -> None:
-    logger.warning("%s", damage_warning(path, problem))
-
-
 def check_rate(fps: float) -> float:
     if not 1e-6 <= fps <= 1000:
         raise SurgscribeError(f"A rate of {fps:g} frames a second is not from 0.000001 to 1000.")

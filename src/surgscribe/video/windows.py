@@ -36,11 +36,22 @@ class FrameTimes:
 
     def moments(self, fps: float) -> Seconds:
         """The times of all images, or `fps` times a second for a video."""
-        return self.starts if self.end is None else sample_times(self.end, fps)
+        if self.end is None:
+            return self.starts
+        return np.arange(max(1, math.ceil((self.end - ROUNDING) * check_rate(fps)))) / fps
 
     def shown_at(self, times: Seconds) -> Numbers:
         """The frame that a player shows at each time."""
         return np.searchsorted(self.starts, times + ROUNDING, side="right") - 1
+
+    def numbers_at(self, times: Seconds) -> Numbers:
+        """As `shown_at`, but a time outside the video is an error."""
+        end = self.end or 0
+        if len(outside := times[~((times > -ROUNDING) & (times < end))]):
+            raise SurgscribeError(
+                f"{self.source} has no frame at {outside[0]:g} s: it lasts {end:g} s."
+            )
+        return self.shown_at(times)
 
     def windows(self, anchors: Seconds, length: int, spacing: float) -> Numbers:
         """Frame numbers, one row for each anchor: 16 frames run from t-8 to t+7 spacings.
@@ -95,9 +106,9 @@ class Concatenation:
         self.starts = np.concatenate([starts + begin for (starts, _), begin in shifted])
         self.firsts = list(accumulate((len(starts) for starts, _ in videos[:-1]), initial=0))
 
-    def split(self, numbers: Numbers) -> Iterator[tuple[int, int, Numbers]]:
+    def split(self, numbers: Sequence[int] | Numbers) -> Iterator[tuple[int, int, Numbers]]:
         """For rising frames: each video's place, its first frame, and its own numbers for them."""
-        shares = np.split(numbers, np.searchsorted(numbers, self.firsts[1:]))
+        shares = np.split(np.array(numbers, np.intp), np.searchsorted(numbers, self.firsts[1:]))
         for place, (first, share) in enumerate(zip(self.firsts, shares, strict=True)):
             if len(share):
                 yield place, first, share - first
@@ -111,8 +122,3 @@ def nearest_of(rising: NDArray[Any], wanted: NDArray[Any]) -> Numbers:
 def longest_hold(starts: Seconds, end: float) -> float:
     """Seconds that a frame may stay on screen before the video counts as having a gap."""
     return max(1.0, 2 * float(np.median(np.diff(starts, append=end)))) + ROUNDING
-
-
-def sample_times(duration: float, fps: float) -> Seconds:
-    """0, 1/fps, 2/fps and so on, up to the end."""
-    return np.arange(max(1, math.ceil((duration - ROUNDING) * check_rate(fps)))) / fps

@@ -62,7 +62,7 @@ def sketch(rows: Floats, described: Sequence[bool]) -> bytes:
     mean = rotated[usable].mean(axis=0)
     offsets = rotated - mean
     lengths = np.where(usable, np.linalg.norm(offsets, axis=1), np.nan).astype("<f4")
-    return _codes(offsets).T.tobytes() + lengths.tobytes() + mean.astype("<f4").tobytes()
+    return b"".join(part.tobytes() for part in (_codes(offsets).T, lengths, mean.astype("<f4")))
 
 
 def estimate_similarity(vector: Floats, sketches: Iterable[bytes]) -> Iterator[Floats]:
