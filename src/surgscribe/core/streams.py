@@ -16,12 +16,21 @@ class Timed(Protocol):
 
 T = TypeVar("T", bound=Timed)
 Item = TypeVar("Item")
+Key = TypeVar("Key")
 
 
 def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     iterator = iter(items)
     while batch := list(islice(iterator, size)):
         yield batch
+
+
+def grouped(pairs: Iterable[tuple[Key, Item]]) -> dict[Key, list[Item]]:
+    """The items under each key, both in the order in which they come."""
+    groups: dict[Key, list[Item]] = {}
+    for key, item in pairs:
+        groups.setdefault(key, []).append(item)
+    return groups
 
 
 def runs(items: Iterable[T], longest_gap: float) -> Iterator[Iterator[T]]:

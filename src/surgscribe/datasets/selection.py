@@ -6,15 +6,14 @@ from pathlib import Path
 
 from surgscribe.core.errors import SurgscribeError, suggest
 from surgscribe.core.names import Names, video_key, with_commas
+from surgscribe.core.streams import grouped
 
 
 def choose(
     choice: Names | int, splits: Collection[str], names: Sequence[str], source: Path, kind: str
 ) -> tuple[list[str], set[str]]:
     """The splits and the names that are chosen. `kind` is what has the names, for messages."""
-    by_key: dict[str, list[str]] = {}
-    for name in names:
-        by_key.setdefault(video_key(name), []).append(name)
+    by_key = grouped((video_key(name), name) for name in names)
     chosen: set[str] = set()
     chosen_splits, known = [], set(names)
     for part in _parts(with_commas(choice) or "", names):

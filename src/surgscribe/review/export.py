@@ -1,7 +1,7 @@
 """Hand predictions or a data set to another tool, to be corrected there and trained on."""
 
 import logging
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -13,6 +13,7 @@ from surgscribe.core.errors import SurgscribeError, look_up, name_some
 from surgscribe.core.file_names import FRAMES_FILE
 from surgscribe.core.reading import read_json_lines
 from surgscribe.core.scene import Scene
+from surgscribe.core.streams import grouped
 from surgscribe.core.vocabulary import Vocabulary, load_vocabulary
 from surgscribe.core.writing import check_folder, staged_folder
 from surgscribe.datasets.scenes import SceneSet, read_scenes
@@ -67,14 +68,9 @@ def export(
         data, screened = _read_library(Path(source), given)
     else:
         data = read_scenes(source, vocabulary=vocabulary)
-    splits = defaultdict(list)
-    for name, ids in data.splits.items():
-        for id in ids:
-            splits[id].append(name)
-    sequences = defaultdict(list)
-    for scene in (chosen := data.select(split)):
-        if scene.has_picture or not is_library:
-            sequences[scene.sequence].append(scene)
+    splits = grouped((id, name) for name, ids in data.splits.items() for id in ids)
+    chosen = data.select(split)
+    sequences = grouped((s.sequence, s) for s in chosen if s.has_picture or not is_library)
     saved: list[Saved] = []
     with staged_folder(out) as folder:
         for name, prefix in prefixes_for(list(sequences)).items():

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.scene import Instrument
+from surgscribe.core.streams import grouped
 from surgscribe.core.workers import load_once
 from surgscribe.datasets.detections import coco
 from surgscribe.datasets.detections.matching import entries_at
@@ -56,10 +57,7 @@ def _yolo_outputs(path: Path, files: list[Path], classes: Sequence[str]) -> Iter
     def read(folder: YoloFolder, file: Path, _: object) -> list[Instrument]:
         return folder.read(file)
 
-    folders: dict[Path, list[Path]] = defaultdict(list)
-    for file in filter(is_label_file, files):
-        folders[file.parent].append(file)
-    for place, listed in folders.items():
+    for place, listed in grouped((f.parent, f) for f in filter(is_label_file, files)).items():
         folder = YoloFolder(listed, path if path.is_dir() else path.parent, classes)
         found = [Detected((), file.stem, partial(read, folder, file)) for file in folder.files]
         yield Output(place, found, counts_from_one=True)

@@ -1,6 +1,5 @@
 """COCO results: a list of boxes in pixels, with its images and classes in or near it, if at all."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.reading import read_bytes, read_json
 from surgscribe.core.scene import Instrument
+from surgscribe.core.streams import grouped
 from surgscribe.datasets.detections.output import Detected, FindSize, Output
 from surgscribe.datasets.files import entries, expecting
 from surgscribe.datasets.image_names import as_path, original_stems
@@ -124,10 +124,8 @@ def _names(
 def _output(
     file: Path, records: list[Record], listed: Record | None, names: Mapping[Any, str]
 ) -> Output:
-    grouped: dict[Any, list[Record]] = defaultdict(list)
-    for record in records:
-        grouped[record["image_id"]].append(record)
-    images = listed["images"] if listed else [{**rs[0], "id": key} for key, rs in grouped.items()]
+    by_image = grouped((record["image_id"], record) for record in records)
+    images = listed["images"] if listed else [{**rs[0], "id": key} for key, rs in by_image.items()]
     paths = [as_path(image.get("file_name") or f"{image['id']}.id") for image in images]
     stems = original_stems(list(map(str, paths)))
     if listed and any("frame_id" in image or "frame_index" in image for image in images):
@@ -136,7 +134,7 @@ def _output(
         frames = stems
     found = []
     for image, path, stem, frame in zip(images, paths, stems, frames, strict=True):
-        read = partial(_read, file, grouped[image["id"]], image, names)
+        read = partial(_read, file, by_image.get(image["id"], []), image, names)
         is_id = path.suffix == ".id" and frame.isdecimal() and len(frame) < 16
         found.append(Detected(path.parent.parts, stem, read, is_id, frame))
     return Output(file, found, lists_empty=listed is not None)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.names import video_key
+from surgscribe.core.streams import grouped
 from surgscribe.datasets.files import descend, entries
 from surgscribe.datasets.labels.label_set import LabelledVideo, LabelSet
 from surgscribe.datasets.labels.named_footage import find_named
@@ -30,13 +31,12 @@ def find_footage(labels: LabelSet) -> dict[str, Recording]:
         named = find_named(typed.values(), labels.root, labels.dataset.fps, labels.root)
         found = ((name, named[path].recording) for name, path in typed.items())
         return {name: replace(recording, name=name) for name, recording in found if recording}
-    places: dict[str, list[Path]] = {}
-    for folder in dict.fromkeys((*labels.dataset.folders, "videos", "frames", "")):
-        for path in descend(labels.root, *map(re.escape, Path(folder).parts), ".*"):
-            if is_video(path) or path.is_dir():
-                places.setdefault(video_key(path.stem if path.is_file() else path.name), []).append(
-                    path
-                )
+    places = grouped(
+        (video_key(path.stem if path.is_file() else path.name), path)
+        for folder in dict.fromkeys((*labels.dataset.folders, "videos", "frames", ""))
+        for path in descend(labels.root, *map(re.escape, Path(folder).parts), ".*")
+        if is_video(path) or path.is_dir()
+    )
     recordings = {}
     for video in labels.videos:
         if recording := _recording(places.get(video_key(video.name), []), video, labels):

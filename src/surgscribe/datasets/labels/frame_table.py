@@ -14,6 +14,7 @@ from surgscribe.core.names import class_key, squeezed
 from surgscribe.core.numerals import number_in
 from surgscribe.core.reading import read_text
 from surgscribe.core.spreadsheet import TOTAL, WORKBOOK_SUFFIXES, Sheet, read_sheet
+from surgscribe.core.streams import grouped
 from surgscribe.datasets.labels.label_set import (
     SINGLE_LABEL_TASKS,
     Dataset,
@@ -193,9 +194,7 @@ def read_frame_tables(path: Path, video: str | None = None) -> list[FrameTable]:
     if not kept:
         raise SurgscribeError(f"{path} has no column of labels or scores. Add one.")
     header = [sheet.header[column] for column in kept] if sheet.header else []
-    rows: dict[str, list[int]] = {}
-    for row, owner in enumerate(videos):
-        rows.setdefault(owner, []).append(row)
+    rows = grouped((owner, row) for row, owner in enumerate(videos))
     if "" in rows:
         raise sheet.error(rows[""][0], "the video's name is empty. Fill it in.")
     return [

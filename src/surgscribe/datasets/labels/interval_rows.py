@@ -11,6 +11,7 @@ from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.names import squeezed
 from surgscribe.core.numerals import THOUSANDS, number_in
 from surgscribe.core.spreadsheet import TOTAL, Row, Sheet
+from surgscribe.core.streams import grouped
 from surgscribe.datasets.image_names import SPLIT_NAMES
 from surgscribe.datasets.labels.frame_table import video_in_name
 from surgscribe.datasets.labels.interval_sheets import Layout, task_named
@@ -154,13 +155,10 @@ def _triplets(parts: list[list[str]], layout: Layout, row: int) -> list[str]:
 
 def _counted_from_zero(intervals: list[Interval]) -> list[Interval]:
     """Frames may count from 1, and an end may name the last frame: 1-500, then 501-1000."""
-    starts: dict[str, set[int]] = defaultdict(set)
-    for interval in intervals:
-        if isinstance(interval.start, FrameNumber):
-            starts[interval.video].add(interval.start.number)
+    starts = {(i.video, i.start.number) for i in intervals if isinstance(i.start, FrameNumber)}
     ends = [(i.video, i.end.number) for i in intervals if isinstance(i.end, FrameNumber)]
-    follows = Counter(gap for video, end in ends for gap in (0, 1) if end + gap in starts[video])
-    first = int(all(min(own, default=0) == 1 for own in starts.values()))
+    follows = Counter(gap for video, end in ends for gap in (0, 1) if (video, end + gap) in starts)
+    first = int(all(min(own) == 1 for own in grouped(starts).values()))
     holds_end = follows[1] > follows[0]
 
     def moved(time: Time, by: int) -> Time:

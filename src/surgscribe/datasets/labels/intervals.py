@@ -8,6 +8,7 @@ import numpy as np
 
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.names import class_key, natural_order
+from surgscribe.core.streams import grouped
 from surgscribe.datasets.labels.interval_rows import Interval, read_intervals
 from surgscribe.datasets.labels.interval_sheets import TASKS, find_layouts, missing_column
 from surgscribe.datasets.labels.label_set import (
@@ -55,10 +56,7 @@ def read(request: Request) -> LabelSet:
         )
     task = _task(request.task, [i for operation in operations for i in operation.intervals], root)
     _check_size(spans, task, fps, root)
-    splits: dict[str, list[str]] = {}
-    for operation in operations:
-        for split in operation.splits():
-            splits.setdefault(split, []).append(operation.name)
+    splits = grouped((split, each.name) for each in operations for split in each.splits())
     numbering = Numbering(0, fps)
     return LabelSet(
         folder,

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.names import Names
 from surgscribe.core.scene import Scene, listed
+from surgscribe.core.streams import grouped
 from surgscribe.core.table import Cell, Table
 from surgscribe.core.tabular import Listing
 from surgscribe.core.vocabulary import Vocabulary
@@ -123,11 +124,9 @@ def in_sequence(scene: Scene, name: str) -> Scene:
 
 def files_by_sequence(scenes: Iterable[Scene]) -> dict[str, list[Path]]:
     """The images or videos that exist, each once."""
-    files: dict[str, dict[Path, None]] = {}
-    for scene in scenes:
-        if path := scene.image or scene.video:
-            files.setdefault(scene.sequence, {})[path] = None
-    return {name: [path for path in paths if path.is_file()] for name, paths in files.items()}
+    pairs = dict.fromkeys((scene.sequence, scene.image or scene.video) for scene in scenes)
+    files = grouped((name, path) for name, path in pairs if path)
+    return {name: list(filter(Path.is_file, paths)) for name, paths in files.items()}
 
 
 def standard_splits(

@@ -9,6 +9,7 @@ from pathlib import Path
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.names import composed, squeezed
 from surgscribe.core.scene import FULLY_LABELLED, Labelled
+from surgscribe.core.streams import grouped
 from surgscribe.core.vocabulary import Vocabulary
 from surgscribe.datasets.files import expecting
 from surgscribe.datasets.image_names import SPLIT_NAMES
@@ -138,11 +139,8 @@ def _joined(parts: list[Part]) -> list[Part]:
 
 def _told_apart(parts: list[Part]) -> list[Part]:
     """Cases whose pictures have the same names are called after their folder, task or split."""
-    namesakes: dict[str, list[Part]] = defaultdict(list)
-    for part in parts:
-        namesakes[part.footage.sequence].append(part)
     found: list[Part] = []
-    for group in namesakes.values():
+    for group in grouped((part.footage.sequence, part) for part in parts).values():
         choices = [
             [part.export.home.name if part.footage.image else "" for part in group],
             [part.clip.task for part in group],

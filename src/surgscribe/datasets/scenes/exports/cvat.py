@@ -15,6 +15,7 @@ from defusedxml import ElementTree
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.names import plain
 from surgscribe.core.scene import Box
+from surgscribe.core.streams import grouped
 from surgscribe.datasets.files import expecting
 from surgscribe.datasets.image_names import as_path, place_images
 from surgscribe.datasets.scenes.exports.clips import (
@@ -187,10 +188,7 @@ def _without_deleted(task: _Task) -> Clip:
 
 
 def _note_original_names(pictures: _Listed, tasks: dict[str | None, _Task]) -> None:
-    subsets: dict[str, list[str]] = defaultdict(list)
-    for key in pictures:
-        if key is not None and key in tasks:
-            subsets[tasks[key].clip.split].append(key)
+    subsets = grouped((tasks[key].clip.split, key) for key in pictures if key and key in tasks)
     for keys in subsets.values():
         originals = before_renaming([picture.name for key in keys for _, picture in pictures[key]])
         remaining = iter(originals)

@@ -10,6 +10,7 @@ from pathlib import Path
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.names import plain
 from surgscribe.core.reading import read_bytes, read_lines, without_copies
+from surgscribe.core.streams import grouped
 from surgscribe.datasets import yolo
 from surgscribe.datasets.files import expecting
 from surgscribe.datasets.image_names import SPLIT_NAMES, as_path, place_images
@@ -42,9 +43,7 @@ class LooseFiles:
             ([f for f in self._files if f.suffix.lower() == ".xml"], _is_voc, self._read_voc),
             (list(filter(yolo.is_label_file, self._files)), self._is_yolo, self._read_yolo),
         ):
-            folders: dict[Path, list[Path]] = defaultdict(list)
-            for file in labels:
-                folders[file.parent].append(file)
+            folders = grouped((file.parent, file) for file in labels)
             if found := [files for files in folders.values() if is_of_kind(files)]:
                 yield partial(read, found)
 

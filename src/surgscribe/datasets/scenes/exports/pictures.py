@@ -3,21 +3,23 @@
 Names in an export are only ever looked up among the folder's own files, and never opened as paths.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.names import composed, plain
 from surgscribe.core.scene import Scene
+from surgscribe.core.streams import grouped
 from surgscribe.datasets.files import files_below
 from surgscribe.datasets.image_names import MISCOUNT, PLAIN_FOLDERS, as_path, clock_rate, usual_step
 from surgscribe.datasets.scenes.exports.clips import Clip
 from surgscribe.datasets.scenes.exports.files import Export
 from surgscribe.datasets.shapes import Size
-from surgscribe.datasets.sizes import Stored, stored_picture, turn_for
+from surgscribe.datasets.sizes import stored_picture, turn_for
 from surgscribe.video.footage import open_footage
 from surgscribe.video.images import IMAGE_SUFFIXES
 from surgscribe.video.sources import VIDEO_SUFFIXES, VideoFile, group_videos, recorded_rate
@@ -47,15 +49,13 @@ class Pictures:
     def __init__(self, root: Path, exports: Sequence[Export]) -> None:
         self.root = root
         self._homes = {export.home for export in exports}
-        self._videos: list[Path] = []
-        self._images: dict[str, list[Path]] = defaultdict(list)
-        self._starts: dict[Path, Seconds] = {}
-        self._stored: dict[Path, Stored | None] = {}
-        for file in files_below(root, _DEPTH):
-            if file.suffix.lower() in VIDEO_SUFFIXES:
-                self._videos.append(file)
-            elif file.suffix.lower() in IMAGE_SUFFIXES:
-                self._images[plain(file.stem)].append(file)
+        files = files_below(root, _DEPTH)
+        self._videos = [file for file in files if file.suffix.lower() in VIDEO_SUFFIXES]
+        self._images = grouped(
+            (plain(file.stem), file) for file in files if file.suffix.lower() in IMAGE_SUFFIXES
+        )
+        self._frame_times = cache(lambda video: open_footage(VideoFile(video)).times.starts)
+        self._stored = cache(stored_picture)
         self._recordings = {
             path: whole for whole in group_videos(self._videos) for path in whole.paths
         }
@@ -75,9 +75,7 @@ class Pictures:
         """With the boxes that were drawn on a picture of `size` put on the scene's own."""
         if not (size and (file := scene.image or scene.video)):
             return scene
-        if file not in self._stored:
-            self._stored[file] = stored_picture(file)
-        if not (stored := self._stored[file]) or not any(tool.box for tool in scene.instruments):
+        if not (stored := self._stored(file)) or not any(tool.box for tool in scene.instruments):
             return scene
         turn = turn_for(size, file, stored, export.path)
         tools = (replace(tool, box=tool.box and turn(tool.box)) for tool in scene.instruments)
@@ -185,11 +183,6 @@ class Pictures:
             frames / 2 + 1 < clip.frames[-1] + usual_step(clip.frames)
             and clip.frames[-1] < frames + MISCOUNT
         )
-
-    def _frame_times(self, video: Path) -> Seconds:
-        if video not in self._starts:
-            self._starts[video] = open_footage(VideoFile(video)).times.starts
-        return self._starts[video]
 
     def _sequence(self, whole: VideoFile) -> str:
         names = Counter(plain(other.name) for other in set(self._recordings.values()))
