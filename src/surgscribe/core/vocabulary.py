@@ -169,6 +169,11 @@ def load_vocabulary(name_or_path: str | Path) -> Vocabulary:
     return Vocabulary.from_table({"name": path.stem, **table}, path)
 
 
+def names_used(tools: Iterable[Instrument]) -> dict[Role, list[str]]:
+    parts = {(tool.name, tool.action, tool.target) for tool in tools}
+    return {role: sorted({name for p in parts if (name := p[at])}) for at, role in enumerate(ROLES)}
+
+
 def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 

@@ -1,7 +1,6 @@
 """Hand predictions or a data set to another tool, to be corrected there and trained on."""
 
 import logging
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from surgscribe.core.errors import SurgscribeError, look_up, name_some
+from surgscribe.core.errors import SurgscribeError, look_up
 from surgscribe.core.file_names import FRAMES_FILE
 from surgscribe.core.reading import read_json_lines
 from surgscribe.core.scene import Scene
@@ -17,7 +16,7 @@ from surgscribe.core.streams import grouped
 from surgscribe.core.vocabulary import Vocabulary, load_vocabulary
 from surgscribe.core.writing import check_folder, staged_folder
 from surgscribe.datasets.scenes import SceneSet, read_scenes
-from surgscribe.datasets.scenes.own_labels import own_scene_set, write_vocabulary
+from surgscribe.datasets.scenes.own_labels import Stated, own_scene_set, write_vocabulary
 from surgscribe.datasets.scenes.writers import WRITERS
 from surgscribe.datasets.scenes.writers.images import Saved, Screen, prefixes_for, save_pictures
 from surgscribe.perception.screening import may_show
@@ -110,14 +109,10 @@ def _read_library(path: Path, given: Vocabulary | None) -> tuple[SceneSet, dict[
 
 
 def _scene_set(path: Path, scenes: Sequence[Scene], given: Vocabulary | None) -> SceneSet:
-    counts = Counter(scene.id for scene in scenes)
-    if repeated := [id for id, count in counts.items() if count > 1]:
-        raise SurgscribeError(f"{path} repeats the ids {name_some(repeated)}. Keep one of each.")
     # A model's caption would still stand after its scene was corrected, so it is worded anew.
     plain = (replace(s, caption=None) if s.origin == "model" else s for s in scenes)
-    sourced = [(f"{path}, at {scene.id},", scene) for scene in plain]
-    as_they_are = dict.fromkeys(counts, ())
-    return own_scene_set(path.name, path, sourced, {}, given, unlabelled=as_they_are)
+    stated = [Stated(scene, f"{path}, at {scene.id},", unlabelled=()) for scene in plain]
+    return own_scene_set(path.name, path, stated, given)
 
 
 def _screen(scenes: Sequence[Scene], must_be_surgery: bool) -> Screen:

@@ -13,7 +13,7 @@ from surgscribe.datasets import cholect50
 from surgscribe.datasets.labels import LabelSet, find_footage, read_labels, recognise
 from surgscribe.datasets.labels.footage import place_frames
 from surgscribe.datasets.labels.registry import require_format
-from surgscribe.datasets.scenes.own_labels import given_vocabulary, own_scene_set, something
+from surgscribe.datasets.scenes.own_labels import Stated, given_vocabulary, own_scene_set, something
 from surgscribe.datasets.scenes.scene_set import MAX_INSTRUMENTS, ReadOptions, SceneSet
 from surgscribe.video.footage import Footage, open_footage
 from surgscribe.video.sources import ImageSequence, Recording
@@ -45,13 +45,17 @@ def read(path: Path, options: ReadOptions) -> SceneSet:
     if recordings and (absent := [name for name in names if name not in recordings]):
         problems.append(f"Left out, with no video file or images: {name_some(absent)}")
         names = [name for name in names if name in recordings]
-    sourced: list[tuple[str, Scene]] = []
+    # A video that is in a fold too goes by the standard split.
+    splits = sorted(first.dataset.splits, key=lambda split: split in ("train", "val", "test"))
+    split_of = {n: split for split in splits for own in parts.values() for n in own.members(split)}
+    stated: list[Stated] = []
     for name in names:
         scenes, lacking = _scenes(name, parts, recordings.get(name), path)
-        sourced += [(f"{path}, at {scene.time:g} s of {name},", scene) for scene in scenes]
+        split = [split_of.get(name, "train")]
+        stated += (Stated(s, f"{path}, at {s.time:g} s of {name},", split) for s in scenes)
         if lacking:
             problems.append(f"{name}: {lacking} labelled seconds have no picture and are left out")
-    if not sourced:
+    if not stated:
         raise SurgscribeError(
             f"The footage in {first.root} has none of the labelled frames. "
             "Check that it belongs to these labels, and how its images are numbered."
@@ -60,15 +64,8 @@ def read(path: Path, options: ReadOptions) -> SceneSet:
         raise SurgscribeError(
             f"{path} puts {name_some(shared)} in both train and test. Give each video one split."
         )
-    splits = sorted(first.dataset.splits, key=lambda split: split in ("train", "val", "test"))
-    split_of = {
-        name: split
-        for split in splits
-        for labels in parts.values()
-        for name in labels.members(split)
-    }
     given = given_vocabulary(first.root, options)
-    return own_scene_set(first.dataset.name, path, sourced, split_of, given, problems)
+    return own_scene_set(first.dataset.name, path, stated, given, problems)
 
 
 def _read_parts(path: Path) -> dict[str, LabelSet]:

@@ -4,17 +4,21 @@ import re
 from collections.abc import Callable, Collection, Iterable
 
 from surgscribe.core.names import composed, plain
-from surgscribe.core.vocabulary import BUILT_IN, ROLES, Phrases, Vocabulary, load_vocabulary
+from surgscribe.core.scene import Instrument
+from surgscribe.core.vocabulary import (
+    BUILT_IN,
+    ROLES,
+    Phrases,
+    Vocabulary,
+    load_vocabulary,
+    names_used,
+)
 
 
-def vocabulary_of_names(
-    instruments: Collection[str],
-    actions: Collection[str],
-    targets: Collection[str],
-    tissues: Collection[str],
-) -> Vocabulary:
-    """A built-in one that has all these names, else the names themselves."""
-    used = dict(zip(ROLES, (instruments, actions, targets), strict=True))
+def vocabulary_of(tools: Collection[Instrument], tissues: Collection[str]) -> Vocabulary:
+    """A built-in one that has all their names, else the names themselves."""
+    used = names_used(tools)
+    instruments, actions, targets = used.values()
     for built_in in map(load_vocabulary, BUILT_IN):
         if instruments and all(built_in.knows(role, name) for role in ROLES for name in used[role]):
             return built_in

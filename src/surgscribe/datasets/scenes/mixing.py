@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.names import Names, class_key, natural_order
+from surgscribe.core.names import Names, class_key
 from surgscribe.core.scene import Scene
 from surgscribe.core.store import digest_files
-from surgscribe.core.vocabulary import ROLES, Role, Vocabulary, load_vocabulary
+from surgscribe.core.vocabulary import Role, Vocabulary, load_vocabulary, names_used
 from surgscribe.datasets.scenes import read_scenes
-from surgscribe.datasets.scenes.scene_set import SceneSet, files_by_sequence, in_sequence
+from surgscribe.datasets.scenes.scene_set import SceneSet, files_by_sequence, in_order, in_sequence
 
 logger = logging.getLogger(__name__)
 
@@ -86,11 +86,10 @@ def mixed(sets: Sequence[SceneSet], vocabulary: str | Path | None = None) -> Mix
             splits[split] += [ids[id] for id in listed]
         members[str(data.path)].update(ids.values())
     features = [data.feature_folders for data in sets]
-    ordered = sorted(scenes.values(), key=lambda s: (natural_order(s.sequence), s.sequence, s.time))
     together = SceneSet(
         name=" + ".join(data.name for data in sets),
         path=Path(" + ".join(str(data.path) for data in sets)),
-        scenes=tuple(ordered),
+        scenes=tuple(in_order(scenes.values())),
         vocabulary=words,
         splits=_without_leaks(splits, scenes),
         captions_generated=any(data.captions_generated for data in sets),
@@ -151,8 +150,7 @@ def respelled(
 
 
 def _used(data: SceneSet) -> dict[Role, list[str]]:
-    parts = [(tool.name, tool.action, tool.target) for s in data.scenes for tool in s.instruments]
-    return {role: sorted({name for p in parts if (name := p[at])}) for at, role in enumerate(ROLES)}
+    return names_used(tool for scene in data.scenes for tool in scene.instruments)
 
 
 def _covering(vocabulary: Vocabulary, data: SceneSet) -> Vocabulary:

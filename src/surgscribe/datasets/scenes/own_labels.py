@@ -1,19 +1,22 @@
 """Users' own labels: settle their vocabulary and what they leave out, and word their captions."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import compress
 from pathlib import Path
+from typing import NamedTuple
 
-from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.names import composed, natural_order, plain
+from surgscribe.core.errors import SurgscribeError, name_some
+from surgscribe.core.names import composed, plain
 from surgscribe.core.scene import Labelled, Scene, facts_of
+from surgscribe.core.streams import grouped
 from surgscribe.core.vocabulary import Vocabulary, load_vocabulary
 from surgscribe.datasets.files import child
-from surgscribe.datasets.scenes.guessed_vocabulary import vocabulary_of_names
-from surgscribe.datasets.scenes.scene_set import ReadOptions, SceneSet
+from surgscribe.datasets.scenes.guessed_vocabulary import vocabulary_of
+from surgscribe.datasets.scenes.scene_set import ReadOptions, SceneSet, in_order, sequences_of
 
 WITHOUT_ACTIONS = Labelled(actions=False)
 WITHOUT_INSTRUMENTS = Labelled(instruments=False, actions=False)
@@ -23,6 +26,17 @@ _PARTS = ("instruments", "actions", "caption")
 _NOTHING = frozenset(
     {"", "idle", "inactive", "none", "null", "undefined", "null verb", "null target", "n/a"}
 )
+
+
+class Stated(NamedTuple):
+    """A scene in the names that were typed, and what else its file says of it."""
+
+    scene: Scene
+    source: str
+    """Its place, for messages."""
+    splits: Sequence[str] = ("train",)
+    unlabelled: Collection[str] | None = None
+    """Its `unlabelled_parts`. By default the actions, if no instrument of the set is active."""
 
 
 def something(value: str | None) -> str | None:
@@ -50,66 +64,43 @@ def write_vocabulary(folder: Path, vocabulary: Vocabulary) -> None:
 def own_scene_set(
     name: str,
     path: Path,
-    sourced: Sequence[tuple[str, Scene]],
-    split_of: Mapping[str, str],
+    stated: Sequence[Stated],
     given: Vocabulary | None,
     problems: Sequence[str] = (),
-    *,
-    splits_by_id: Mapping[str, Sequence[str]] | None = None,
-    unlabelled: Mapping[str, Collection[str]] | None = None,
 ) -> SceneSet:
-    """`sourced` pairs each scene, in names as they were typed, with its place for messages.
-
-    `split_of` is by sequence. A scene may state its own splits, and its `unlabelled_parts`.
-    """
-    vocabulary = given or _vocabulary_of([scene for _, scene in sourced])
+    counts = Counter(each.scene.id for each in stated)
+    if repeated := [id for id, count in counts.items() if count > 1]:
+        raise SurgscribeError(f"{path} repeats the ids {name_some(repeated)}. Make them unique.")
+    tools = [tool for each in stated for tool in each.scene.instruments]
+    vocabulary = given or vocabulary_of(tools, {each.scene.tissue.name for each in stated})
+    lacking = () if any(tool.active for tool in tools) else ("actions",)
     phases: dict[str, str] = {}
-    scenes = [
-        replace(
+    scenes = []
+    for scene, source, _, unlabelled in stated:
+        spelt = replace(
             scene,
             instruments=tuple(vocabulary.respell(tool, source) for tool in scene.instruments),
             phase=scene.phase and phases.setdefault(plain(scene.phase), composed(scene.phase)),
         )
-        for source, scene in sourced
-    ]
-    scenes.sort(key=lambda scene: (natural_order(scene.sequence), scene.sequence, scene.time))
-    splits: dict[str, list[str]] = {}
-    for scene in scenes:
-        usual = [split_of.get(scene.sequence, "train")]
-        for split in (splits_by_id or {}).get(scene.id, usual):
-            splits.setdefault(split, []).append(scene.id)
-    _require_apart(path, scenes, splits)
-    lacking = () if any(tool.active for s in scenes for tool in s.instruments) else ("actions",)
-    scenes = [_settled(s, (unlabelled or {}).get(s.id, lacking), vocabulary) for s in scenes]
+        scenes.append(_settled(spelt, lacking if unlabelled is None else unlabelled, vocabulary))
+    scenes = in_order(scenes)
+    splits_of = {each.scene.id: each.splits for each in stated}
+    splits = grouped((split, scene) for scene in scenes for split in splits_of[scene.id])
+    tested = set(sequences_of(splits.get("test", ())))
+    for split in ("train", "val", "dev"):
+        if both := tested.intersection(sequences_of(splits.get(split, ()))):
+            raise in_two_splits(path, min(both), split, "test")
     return SceneSet(
         name=name,
         path=path,
         scenes=tuple(scenes),
         vocabulary=vocabulary,
-        splits={split: tuple(ids) for split, ids in splits.items()},
+        splits={split: tuple(scene.id for scene in own) for split, own in splits.items()},
         captions_generated=any(scene.caption and not scene.labelled.caption for scene in scenes),
         vocabulary_guessed=given is None,
         feature_folders=("files",) if any(scene.features for scene in scenes) else (),
         problems=tuple(problems),
     )
-
-
-def _vocabulary_of(scenes: list[Scene]) -> Vocabulary:
-    tools = [tool for scene in scenes for tool in scene.instruments]
-    return vocabulary_of_names(
-        instruments={tool.name for tool in tools},
-        actions={tool.action for tool in tools if tool.action},
-        targets={tool.target for tool in tools if tool.target},
-        tissues={scene.tissue.name for scene in scenes},
-    )
-
-
-def _require_apart(path: Path, scenes: list[Scene], splits: Mapping[str, list[str]]) -> None:
-    sequence_of = {scene.id: scene.sequence for scene in scenes}
-    tested = {sequence_of[id] for id in splits.get("test", ())}
-    for split in ("train", "val", "dev"):
-        if both := tested.intersection(sequence_of[id] for id in splits.get(split, ())):
-            raise in_two_splits(path, min(both), split, "test")
 
 
 def in_two_splits(path: Path, sequence: object, one: str, other: str) -> SurgscribeError:

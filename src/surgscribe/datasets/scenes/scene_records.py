@@ -1,7 +1,7 @@
 """The schema of a line of `scenes.jsonl`, and its conversion to a scene."""
 
-import unicodedata
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -14,12 +14,13 @@ from pydantic import (
     model_validator,
 )
 
-from surgscribe.core.errors import SurgscribeError, name_some
+from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.names import composed, folded
 from surgscribe.core.reading import path_inside, read_json_lines
 from surgscribe.core.scene import FULLY_LABELLED, WHOLE_FRAME, Box, Instrument, Scene, Tissue
 from surgscribe.datasets.scenes.own_labels import (
     WITHOUT_INSTRUMENTS,
+    Stated,
     given_vocabulary,
     in_two_splits,
     own_scene_set,
@@ -110,26 +111,21 @@ def read_records(file: Path, options: ReadOptions) -> SceneSet:
             raise SurgscribeError(f"{file}, line {number}, {field}: {first['msg']}.") from error
     if not records:
         raise SurgscribeError(f"{file} is empty. Write one scene a line.")
-    counts = Counter(record.id for record in records.values())
-    if repeated := [scene_id for scene_id, count in counts.items() if count > 1]:
-        raise SurgscribeError(f"{file} repeats the ids {name_some(repeated)}. Make them unique.")
     timed = {record.sequence for record in records.values() if record.time is not None}
     for source, record in records.items():
         if record.time is None and record.sequence in timed:
             raise SurgscribeError(f"{source} has no time, but others of its sequence do. Add it.")
-
-    sourced = []
+    split_of = _splits(file, records.values())
+    stated = []
     position: Counter[str | None] = Counter()
     for source, record in records.items():
-        sourced.append((source, _scene(record, position[record.sequence], file.parent, source)))
+        scene = _scene(record, position[record.sequence], file.parent, source)
         position[record.sequence] += 1
+        usual = split_of.get(scene.sequence, "train")
+        splits = record.split if isinstance(record.split, list) else [usual]
+        stated.append(Stated(scene, source, list(map(folded, splits)), record.unlabelled))
     name = file.absolute().parent.name if file.stem.lower() == "scenes" else file.stem
-    every = list(records.values())
-    return own_scene_set(
-        *(name, file, sourced, _splits(file, every), given_vocabulary(file.parent, options)),
-        splits_by_id={r.id: list(map(folded, r.split)) for r in every if isinstance(r.split, list)},
-        unlabelled={r.id: r.unlabelled for r in every if r.unlabelled is not None},
-    )
+    return own_scene_set(name, file, stated, given_vocabulary(file.parent, options))
 
 
 def _scene(record: SceneRecord, position: int, root: Path, source: str) -> Scene:
@@ -161,15 +157,11 @@ def _scene(record: SceneRecord, position: int, root: Path, source: str) -> Scene
     )
 
 
-def _splits(file: Path, records: list[SceneRecord]) -> dict[str, str]:
+def _splits(file: Path, records: Iterable[SceneRecord]) -> dict[str, str]:
     """A split is a property of a sequence: one of its scenes is enough to name it."""
     split_of: dict[str, str] = {}
     for record in records:
-        split = (
-            unicodedata.normalize("NFKC", record.split).lower()
-            if isinstance(record.split, str)
-            else ""
-        )
+        split = folded(record.split) if isinstance(record.split, str) else ""
         if split and (first := split_of.setdefault(str(record.sequence), split)) != split:
             raise in_two_splits(file, record.sequence, first, split)
     return split_of

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from surgscribe.core.errors import SurgscribeError, name_some
-from surgscribe.core.names import Names
+from surgscribe.core.names import Names, natural_order
 from surgscribe.core.scene import Scene, listed
 from surgscribe.core.streams import grouped
 from surgscribe.core.table import Cell, Table
@@ -109,6 +109,10 @@ class SceneSet(Listing[Scene]):
 def caption_or_none(text: str | None) -> str | None:
     """People write a dash where there is no caption."""
     return text if text and any(map(str.isalnum, text)) else None
+
+
+def in_order(scenes: Iterable[Scene]) -> list[Scene]:
+    return sorted(scenes, key=lambda s: (natural_order(s.sequence), s.sequence, s.time))
 
 
 def sequences_of(scenes: Iterable[Scene]) -> tuple[str, ...]:

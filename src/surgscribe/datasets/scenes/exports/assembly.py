@@ -15,16 +15,15 @@ from surgscribe.datasets.files import expecting
 from surgscribe.datasets.image_names import SPLIT_NAMES
 from surgscribe.datasets.scenes.exports.clips import Clip
 from surgscribe.datasets.scenes.exports.files import Export, find_exports, home_of
-from surgscribe.datasets.scenes.exports.frames import (
-    phase_changes,
-)
+from surgscribe.datasets.scenes.exports.frames import phase_changes
 from surgscribe.datasets.scenes.exports.pictures import Pictures
-from surgscribe.datasets.scenes.exports.scene_tags import Tagged, read_tagged
+from surgscribe.datasets.scenes.exports.scene_tags import read_tagged
 from surgscribe.datasets.scenes.exports.sequence import Part, scenes_of
 from surgscribe.datasets.scenes.guessed_vocabulary import closest_built_in
 from surgscribe.datasets.scenes.own_labels import (
     WITHOUT_ACTIONS,
     WITHOUT_INSTRUMENTS,
+    Stated,
     given_vocabulary,
     own_scene_set,
 )
@@ -62,9 +61,7 @@ def read_exports(path: Path, options: ReadOptions) -> SceneSet:
         if not (part.export.is_loose and parts and parts[0].export is not part.export):
             parts.append(part)
     sourced = [
-        (f"{export.path}, at {scene.id},", scene)
-        for name, parts in sequences.items()
-        for export, scene in scenes_of(name, parts, pictures, problems)
+        pair for name, own in sequences.items() for pair in scenes_of(name, own, pictures, problems)
     ]
     tools = [tool for _, scene in sourced for tool in scene.instruments]
     if any(tool.action for tool in tools) and not any(tool.target for tool in tools):
@@ -75,23 +72,19 @@ def read_exports(path: Path, options: ReadOptions) -> SceneSet:
     name = path.resolve().name if path.is_dir() else exports[0].name
     if twice := sorted(tagged.keys() & {scene.id for _, scene in sourced}):
         raise _labelled_twice(tagged[twice[0]][0], "another export", twice[0])
-    sourced += [(f"{export.path}, at {id},", own.scene) for id, (export, own) in tagged.items()]
-    return own_scene_set(
-        *(name, path, sourced, split_of, given, problems),
-        splits_by_id={id: own.splits for id, (_, own) in tagged.items()},
-        unlabelled={id: own.unlabelled for id, (_, own) in tagged.items()},
-    )
+    stated = [Stated(s, f"{e.path}, at {s.id},", [split_of[s.sequence]]) for e, s in sourced]
+    return own_scene_set(name, path, stated + [own for _, own in tagged.values()], given, problems)
 
 
 def _tagged(
     clips: list[tuple[Export, Clip]], pictures: Pictures
-) -> dict[str, tuple[Export, Tagged]]:
+) -> dict[str, tuple[Export, Stated]]:
     """By id, the scenes that `export` wrote. They may have been corrected since."""
-    found: dict[str, tuple[Export, Tagged]] = {}
+    found: dict[str, tuple[Export, Stated]] = {}
     for export, clip in clips:
         for frame, picture in clip.pictures.items():
             with expecting(export.path, "a usable export", "Correct that, and export it again."):
-                own = read_tagged(picture)
+                own = read_tagged(picture, export.path)
             if not (image := pictures.image(export, clip, frame)) and export.holds_images:
                 raise SurgscribeError(
                     f"{picture.name} is inside {export.archive}. Unzip it and give the folder."

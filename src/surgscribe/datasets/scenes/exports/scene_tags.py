@@ -7,23 +7,17 @@ correct the rest. An image that has this tag needs none of the guesses that othe
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from pathlib import Path
 
 from surgscribe.core.names import plain
 from surgscribe.core.scene import UNSPECIFIED, Instrument, Scene, Tissue
 from surgscribe.datasets.scenes.exports.clips import Picture, Span
-from surgscribe.datasets.scenes.own_labels import typed_caption, unlabelled_parts
+from surgscribe.datasets.scenes.own_labels import Stated, typed_caption, unlabelled_parts
 from surgscribe.datasets.scenes.scene_set import caption_or_none
 
 SCENE, PHASE, TISSUE = "scene", "phase", "tissue"
 IDLE, UNDEFINED = "idle", "__undefined__"
 """CVAT shows the second as an empty choice."""
-
-
-class Tagged(NamedTuple):
-    scene: Scene
-    splits: Sequence[str]
-    unlabelled: Sequence[str]
 
 
 def spans_of(scene: Scene, splits: Sequence[str]) -> Iterator[Span]:
@@ -55,7 +49,7 @@ def spans_of(scene: Scene, splits: Sequence[str]) -> Iterator[Span]:
     yield Span(0, 1, SCENE, header)
 
 
-def read_tagged(picture: Picture) -> Tagged:
+def read_tagged(picture: Picture, source: Path) -> Stated:
     headers = [span.attributes for span in picture.spans if span.is_scene_tag]
     if len(headers) != 1:
         raise ValueError(f"{picture.name} has {len(headers)} tags called `scene`, and needs one")
@@ -82,7 +76,7 @@ def read_tagged(picture: Picture) -> Tagged:
     splits, unlabelled = (_listed(header.get(key, "")) for key in ("split", "unlabelled"))
     if shapes and all(plain(span.attributes.get("action", "")) == IDLE for span in shapes):
         unlabelled = [part for part in unlabelled if part != "actions"]
-    return Tagged(scene, [split.lower() for split in splits], unlabelled)
+    return Stated(scene, f"{source}, at {id},", [split.lower() for split in splits], unlabelled)
 
 
 def _is_tissue(span: Span) -> bool:
