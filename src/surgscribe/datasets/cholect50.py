@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.reading import read_json
@@ -26,27 +26,28 @@ SPLITS = {
     split: tuple(f"VID{int(number):02d}" for number in numbers.split())
     for split, numbers in _SPLIT_NUMBERS.items()
 }
-NULL_VERB, NULL_TARGET = "null_verb", "null_target"
 _REMEDY = "It needs 'categories', and 'annotations' with 15 numbers an instance. Download it again."
 _KINDS = ("triplet", "instrument", "verb", "target", "phase")
 
+Classes = dict[str, dict[int, str]]
+"""For each of triplet, instrument, verb, target and phase, the class names by id."""
+
 
 class Instance(NamedTuple):
-    """One annotation. An id is None where the file has -1."""
+    """One annotation, by its classes' names. Each is None where the file has -1."""
 
-    triplet: int | None
-    instrument: int | None
-    verb: int | None
-    target: int | None
-    phase: int | None
+    triplet: str | None
+    instrument: str | None
+    verb: str | None
+    target: str | None
+    phase: str | None
     box: Box | None
 
 
 @dataclass(frozen=True)
 class VideoLabels:
     video: str
-    names: dict[str, dict[int, str]]
-    """For each of triplet, instrument, verb, target and phase, the class names by id."""
+    names: Classes
     frames: dict[int, list[Instance]]
     """By frame number, which is also the second."""
 
@@ -63,27 +64,22 @@ def read_video_labels(path: Path) -> VideoLabels:
             for kind in _KINDS
         }
         frames = {
-            int(frame): [_instance(vector) for vector in vectors]
+            int(frame): [_instance(vector, names, path, frame) for vector in vectors]
             for frame, vectors in content["annotations"].items()
         }
-    for frame, instances in frames.items():
-        for instance in instances:
-            for kind, class_id in zip(_KINDS, instance, strict=False):
-                if class_id is not None and class_id not in names[kind]:
-                    raise SurgscribeError(
-                        f"{path}, frame {frame}, has the unknown {kind} {class_id}. "
-                        "Correct it, or add it to the file's 'categories'."
-                    )
     return VideoLabels(path.stem.upper(), names, dict(sorted(frames.items())))
 
 
-def _instance(vector: list[float]) -> Instance:
+def _instance(vector: list[Any], names: Classes, path: Path, frame: str) -> Instance:
     triplet, instrument, _, x, y, width, height, verb, target, _, _, _, _, _, phase = vector
 
-    def known(class_id: float) -> int | None:
-        return int(class_id) if class_id >= 0 else None
+    def named(kind: str, number: int) -> str | None:
+        if number >= 0 and number not in names[kind]:
+            raise SurgscribeError(
+                f"{path}, frame {frame}, has the unknown {kind} {number}. "
+                "Correct it, or add it to the file's 'categories'."
+            )
+        return names[kind][number] if number >= 0 else None
 
     box = Box(x, y, x + width, y + height) if width > 0 and height > 0 else None
-    return Instance(
-        known(triplet), known(instrument), known(verb), known(target), known(phase), box
-    )
+    return Instance._make([*map(named, _KINDS, (triplet, instrument, verb, target, phase)), box])

@@ -26,6 +26,7 @@ def read(request: Request) -> LabelSet:
     files = {path: read_video_labels(path) for path in label_files(request.root)}
     names = dict(sorted(next(iter(files.values())).names[kind].items()))
     task = Task(kind, tuple(names.values()), multi_label=kind != "phase")
+    index = {name: number for number, name in names.items()}
     videos, problems = [], []
     for path, labels in files.items():
         if labels.names[kind] != names or list(names) != list(range(len(names))):
@@ -33,7 +34,10 @@ def read(request: Request) -> LabelSet:
                 f"{path} does not number its {kind} classes from 0 as the other label files do. "
                 "Take all of them from one release."
             )
-        classes = {n: {getattr(i, kind) for i in own} - {None} for n, own in labels.frames.items()}
+        classes = {
+            frame: {index[name] for instance in own if (name := getattr(instance, kind))}
+            for frame, own in labels.frames.items()
+        }
         videos.append(video := video_of_classes(labels.video, classes, task, path))
         if unclear := len(labels.frames) - len(video):
             problems.append(f"{path}: {unclear} frames have no single phase and are not scored.")

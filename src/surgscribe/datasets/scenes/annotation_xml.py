@@ -2,27 +2,22 @@
 
 import math
 from pathlib import Path
-from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import ElementTree
 
 from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.numerals import number_in
 from surgscribe.core.reading import read_bytes
-from surgscribe.core.scene import Box, Instrument, Tissue
+from surgscribe.core.scene import Box, Instrument, Scene, Tissue
 from surgscribe.core.vocabulary import Vocabulary
+from surgscribe.datasets.scenes.own_labels import doing
 
 _TISSUES = ("kidney", "tissue")
 _USUAL_SIZE = 1280.0, 1024.0
 
 
-class Annotation(NamedTuple):
-    tissue: Tissue
-    instruments: tuple[Instrument, ...]
-    caption: str | None
-
-
-def read_annotation(path: Path, vocabulary: Vocabulary) -> Annotation:
+def read_annotation(path: Path, sequence: str, frame: int, vocabulary: Vocabulary) -> Scene:
     root = parse_xml(path)
     width, height = _USUAL_SIZE if root.find("size") is None else size_of(root, path)
 
@@ -32,12 +27,8 @@ def read_annotation(path: Path, vocabulary: Vocabulary) -> Annotation:
         return Box(left / width, top / height, (right + 1) / width, (bottom + 1) / height)
 
     def instrument(element: Element) -> Instrument:
-        name = vocabulary.resolve("instruments", text_of(element, "name", path), path)
-        if (interaction := text_of(element, "interaction", path)).lower() == "idle":
-            return Instrument(name, box(element))
-        return Instrument(
-            name, box(element), True, vocabulary.resolve("actions", interaction, path)
-        )
+        name, action = (text_of(element, tag, path) for tag in ("name", "interaction"))
+        return vocabulary.respell(doing(name, box(element), action), path)
 
     objects = root.findall("objects")
     if not objects or (tissue := text_of(objects[0], "name", path).lower()) not in _TISSUES:
@@ -45,8 +36,13 @@ def read_annotation(path: Path, vocabulary: Vocabulary) -> Annotation:
             f"{path} must list the tissue ({' or '.join(_TISSUES)}) as its first <objects>."
         )
     caption = (root.findtext("caption_hard") or root.findtext("caption") or "").strip()
-    return Annotation(
-        Tissue(tissue, box(objects[0])), tuple(map(instrument, objects[1:])), caption or None
+    return Scene(
+        id=f"{sequence}/{path.stem.lower()}",
+        sequence=sequence,
+        time=float(frame),
+        instruments=tuple(map(instrument, objects[1:])),
+        tissue=Tissue(tissue, box(objects[0])),
+        caption=caption,
     )
 
 
@@ -76,10 +72,6 @@ def text_of(element: Element, tag: str, path: Path) -> str:
 
 def _number(element: Element, tag: str, path: Path) -> float:
     text = text_of(element, tag, path)
-    try:
-        number = float(text)
-    except ValueError:
-        number = math.nan
-    if not math.isfinite(number):
+    if not math.isfinite(number := number_in(text)):
         raise SurgscribeError(f"{path} has {text!r} for <{tag}>. Give a number of pixels.")
     return number

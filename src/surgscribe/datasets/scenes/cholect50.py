@@ -1,12 +1,12 @@
 """CholecT50 as scenes: the whole frame is the tissue, and captions are worded from the triplets."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
-from surgscribe.core.scene import Instrument, Labelled, Scene, facts_of
-from surgscribe.core.vocabulary import Vocabulary, load_vocabulary
+from surgscribe.core.scene import Labelled, Scene, facts_of
+from surgscribe.core.vocabulary import load_vocabulary
 from surgscribe.datasets import cholect50
 from surgscribe.datasets.files import child, numbered_images
+from surgscribe.datasets.scenes.own_labels import doing
 from surgscribe.datasets.scenes.scene_set import ReadOptions, SceneSet, standard_splits
 
 
@@ -23,8 +23,13 @@ def read(root: Path, options: ReadOptions) -> SceneSet:
         images = numbered_images(child(child(root, "videos"), labels.video))
         if unlabelled := len(images.keys() - labels.frames.keys()):
             problems.append(f"{labels.video}: {unlabelled} images have no label and are left out")
-        for frame in labels.frames:
-            instruments = tuple(_instruments(labels, frame, vocabulary, file))
+        for frame, instances in labels.frames.items():
+            tools = (
+                doing(i.instrument, i.box, i.verb, i.target) for i in instances if i.instrument
+            )
+            instruments = tuple(vocabulary.respell(tool, file) for tool in tools)
+            # Each instance repeats the frame's phase. Where they disagree, it has none.
+            phases = {instance.phase for instance in instances} - {None}
             scenes.append(
                 Scene(
                     id=f"{labels.video}/{frame:06d}",
@@ -33,7 +38,7 @@ def read(root: Path, options: ReadOptions) -> SceneSet:
                     instruments=instruments,
                     caption=vocabulary.word(facts_of(instruments)),
                     image=images.get(frame),
-                    phase=_phase(labels, frame),
+                    phase=phases.pop() if len(phases) == 1 else None,
                     labelled=Labelled(caption=False),
                 )
             )
@@ -48,31 +53,3 @@ def read(root: Path, options: ReadOptions) -> SceneSet:
         captions_generated=True,
         problems=tuple(problems),
     )
-
-
-def _phase(labels: cholect50.VideoLabels, frame: int) -> str | None:
-    """Each instance repeats the frame's phase. Where they disagree, it has none."""
-    phases = {instance.phase for instance in labels.frames[frame] if instance.phase is not None}
-    return labels.names["phase"][phases.pop()] if len(phases) == 1 else None
-
-
-def _instruments(
-    labels: cholect50.VideoLabels, frame: int, vocabulary: Vocabulary, file: Path
-) -> Iterator[Instrument]:
-    names = labels.names
-    for instance in labels.frames[frame]:
-        if instance.instrument is None:
-            continue
-        name = vocabulary.resolve("instruments", names["instrument"][instance.instrument], file)
-        verb = cholect50.NULL_VERB if instance.verb is None else names["verb"][instance.verb]
-        if verb == cholect50.NULL_VERB:
-            yield Instrument(name, instance.box)
-            continue
-        target = None if instance.target is None else names["target"][instance.target]
-        if target is not None and target != cholect50.NULL_TARGET:
-            target = vocabulary.resolve("targets", target, file)
-        else:
-            target = None
-        yield Instrument(
-            name, instance.box, True, vocabulary.resolve("actions", verb, file), target
-        )

@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from surgscribe.core.errors import SurgscribeError, name_some, suggest
-from surgscribe.core.scene import Scene
 from surgscribe.core.vocabulary import load_vocabulary
 from surgscribe.datasets.files import child, entries, numbered_files, numbered_images
 from surgscribe.datasets.scenes.annotation_xml import read_annotation
@@ -55,20 +54,10 @@ class XmlLayout:
             if len(feature_folders) == 1:
                 features = numbered_files(folder / feature_folders[0], *_FEATURE_ENDINGS)
             for frame, file in _xml_files(folder).items():
-                annotation = read_annotation(file, vocabulary)
-                caption = unused.pop((number, frame), None) if listed else annotation.caption
-                scenes.append(
-                    Scene(
-                        id=f"{self.prefix}{number}/{file.stem.lower()}",
-                        sequence=f"{self.prefix}{number}",
-                        time=float(frame),
-                        instruments=annotation.instruments,
-                        tissue=annotation.tissue,
-                        caption=caption_or_none(caption),
-                        image=images.get(frame),
-                        features=features.get(frame),
-                    )
-                )
+                scene = read_annotation(file, f"{self.prefix}{number}", frame, vocabulary)
+                text = unused.pop((number, frame), None) if listed else scene.caption
+                scene = replace(scene, image=images.get(frame), features=features.get(frame))
+                scenes.append(replace(scene, caption=caption_or_none(text)))
         if lost := [f"{self.prefix}{n}/frame{frame:03d}" for n, frame in unused if n in folders]:
             raise SurgscribeError(
                 f"{root} has captions for {name_some(lost)}, but no XML file for them. "

@@ -13,7 +13,13 @@ from surgscribe.datasets import cholect50
 from surgscribe.datasets.labels import LabelSet, find_footage, read_labels, recognise
 from surgscribe.datasets.labels.footage import place_frames
 from surgscribe.datasets.labels.registry import require_format
-from surgscribe.datasets.scenes.own_labels import Stated, given_vocabulary, own_scene_set, something
+from surgscribe.datasets.scenes.own_labels import (
+    Stated,
+    doing,
+    given_vocabulary,
+    own_scene_set,
+    something,
+)
 from surgscribe.datasets.scenes.scene_set import MAX_INSTRUMENTS, ReadOptions, SceneSet
 from surgscribe.video.footage import Footage, open_footage
 from surgscribe.video.sources import ImageSequence, Recording
@@ -142,8 +148,7 @@ def _instrument(triplet: str, source: Path) -> Instrument:
         raise SurgscribeError(
             f"{source} has the triplet {triplet!r}. Write it as instrument,action,target."
         )
-    action, target = something(rest[0]), something("".join(rest[1:]))
-    return Instrument(name, None, True, action, target) if action else Instrument(name)
+    return doing(name, None, *rest)
 
 
 def _with_pictures(scenes: list[Scene], footage: Footage) -> list[Scene]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.names import composed, plain
-from surgscribe.core.scene import Labelled, Scene, facts_of
+from surgscribe.core.scene import Box, Instrument, Labelled, Scene, facts_of
 from surgscribe.core.streams import grouped
 from surgscribe.core.vocabulary import Vocabulary, load_vocabulary
 from surgscribe.datasets.files import child
@@ -42,6 +42,13 @@ class Stated(NamedTuple):
 def something(value: str | None) -> str | None:
     """An action, target or phase, unless it is one of the ways to say that there is none."""
     return None if value is None or plain(value) in _NOTHING else value.strip()
+
+
+def doing(name: str, box: Box | None, action: str | None, target: str | None = None) -> Instrument:
+    """An instrument that is active if its action is `something`."""
+    if not (action := something(action)):
+        return Instrument(name, box)
+    return Instrument(name, box, True, action, something(target))
 
 
 def given_vocabulary(folder: Path, options: ReadOptions) -> Vocabulary | None:

@@ -166,17 +166,7 @@ def _add_to_pictures(track: Element, listed: list[tuple[int, Picture]]) -> None:
         if shape.get("outside") != "1":
             _, size, spans, _ = listed[int(shape.attrib["frame"])][1]
             assert size
-            label = label_of(track.attrib["label"])
-            spans.append(
-                Span(
-                    0,
-                    1,
-                    label,
-                    _attributes(shape),
-                    _box(shape, size),
-                    z_order=int(shape.get("z_order", 0)),
-                )
-            )
+            spans.append(_span(shape, track.attrib["label"], size))
 
 
 def _without_deleted(task: _Task) -> Clip:
@@ -202,20 +192,8 @@ def _note_original_names(pictures: _Listed, tasks: dict[str | None, _Task]) -> N
 
 def _picture(image: Element) -> tuple[int, Picture]:
     size = float(image.attrib["width"]), float(image.attrib["height"])
-    spans = []
-    for shape in image:
-        if shape.tag in (*_SHAPES, "tag") and shape.get("outside") != "1":
-            box = None if shape.tag == "tag" else _box(shape, size)
-            spans.append(
-                Span(
-                    0,
-                    1,
-                    label_of(shape.attrib["label"]),
-                    _attributes(shape),
-                    box,
-                    z_order=int(shape.get("z_order", 0)),
-                )
-            )
+    shapes = (s for s in image if s.tag in (*_SHAPES, "tag") and s.get("outside") != "1")
+    spans = [_span(shape, shape.attrib["label"], size) for shape in shapes]
     return int(image.attrib["id"]), Picture(image.attrib["name"], size, spans)
 
 
@@ -229,6 +207,11 @@ def _clips_of_pictures(listed: list[tuple[int, Picture]], task: _Task | None) ->
     else:
         places = list(place_images([picture.original or picture.name for _, picture in listed]))
     return clips_of([picture for _, picture in listed], places, base)
+
+
+def _span(shape: Element, label: str, size: Size) -> Span:
+    box = None if shape.tag == "tag" else _box(shape, size)
+    return Span(0, 1, label_of(label), _attributes(shape), box, None, int(shape.get("z_order", 0)))
 
 
 def _attributes(shape: Element) -> dict[str, str]:
