@@ -67,9 +67,7 @@ class Sheet:
     def texts(self, column: int | str) -> list[str]:
         position = self.find(column) if isinstance(column, str) else column
         if position is None or (self.rows and position >= self.width):
-            wanted = repr(column) if isinstance(column, str) else column + 1
-            found = name_some(self.header, most=12) or f"{self.width}, with no header"
-            raise SurgscribeError(f"{self} has no column {wanted} (it has {found}). Add it.")
+            raise self.lacks(column if isinstance(column, str) else column + 1)
         return [row[position] for row in self.rows]
 
     def numbers(self, column: int | str) -> list[float]:
@@ -97,6 +95,13 @@ class Sheet:
         kept = [at for at, row in enumerate(self.rows) if is_kept(row)]
         return replace(
             self, rows=[self.rows[at] for at in kept], lines=[self.lines[at] for at in kept]
+        )
+
+    def lacks(self, column: int | str, more: str = "") -> SurgscribeError:
+        found = name_some(filter(None, self.header), most=12) or f"{self.width}, with no header"
+        return SurgscribeError(
+            f"{self} has no column {column!r} (it has {found}). "
+            f"Add it, or rename the one that is meant.{more}"
         )
 
     def place(self, row: int) -> str:

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.reading import read_json
@@ -12,7 +13,10 @@ from surgscribe.datasets.labels.frame_table import split_id
 from surgscribe.datasets.labels.label_set import (
     MAX_CLASSES,
     MULTI_LABEL_TASKS,
+    Dataset,
     LabelledVideo,
+    LabelSet,
+    Request,
     video_of_classes,
 )
 from surgscribe.scoring.workflow import Task
@@ -30,16 +34,6 @@ _CATEGORIES = {
 _KIND = "a GraSP or SurgLaVi annotation file"
 
 
-class Annotations(NamedTuple):
-    task: Task
-    videos: list[LabelledVideo]
-    splits: dict[str, list[str]]
-    problems: list[str]
-    digits: int
-    """How many digits the images' numbers have."""
-    descriptions: dict[str, str]
-
-
 def categories(document: Mapping[str, Any], task: str) -> list[dict[str, Any]]:
     """A task's classes in the order of their ids; none where the document lacks the task."""
     listed: Any = next(
@@ -54,8 +48,9 @@ def tasks_in(path: Path, candidates: tuple[str, ...]) -> list[str]:
         return [task for task in candidates if categories(document, task)]
 
 
-def read_annotations(files: Mapping[str, Path], name: str) -> Annotations:
-    """Read one task from each split's file."""
+def read_annotations(files: Mapping[str, Path], request: Request) -> tuple[LabelSet, int]:
+    """One task from each split's file, and how many digits the images' numbers have."""
+    name = request.task
     tasks: dict[Task, Path] = {}
     videos: dict[str, LabelledVideo] = {}
     splits, problems, digits = {}, [], 0
@@ -77,9 +72,8 @@ def read_annotations(files: Mapping[str, Path], name: str) -> Annotations:
             f"{' and '.join(map(str, tasks.values()))} list different {name} classes. "
             "Take all annotation files from one release."
         )
-    return Annotations(
-        next(iter(tasks)), list(videos.values()), splits, problems, digits, described
-    )
+    labels = LabelSet(request.root, Dataset("", splits=splits), task, list(videos.values()))
+    return replace(labels, annotations=path, problems=problems, long_names=described), digits
 
 
 def _read_document(document: Any, name: str, path: Path) -> tuple[Task, list[LabelledVideo], int]:

@@ -185,7 +185,7 @@ def read_frame_tables(path: Path, video: str | None = None) -> list[FrameTable]:
         videos, frames = _split_ids(sheet, source)
     else:
         if frame is None and name is not None:
-            raise SurgscribeError(f"{path} has no column 'frame'. Add it.")
+            raise sheet.lacks("frame")
         videos = [video] * len(sheet.rows) if name is None else sheet.texts(name)
         frame = frame or 0
         frames = sheet.integers(frame)

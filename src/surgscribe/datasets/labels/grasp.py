@@ -32,26 +32,16 @@ def read(request: Request) -> LabelSet:
             f"{request.root} has no annotations for {f'fold {fold}' if fold else 'train or test'}. "
             "Add them, or choose with --fold the ones that are there."
         )
-    found_labels = read_annotations(files, request.task)
-    dataset = replace(GRASP, splits={**({} if fold else GRASP.splits), **found_labels.splits})
-    if found_labels.digits == 9:
+    labels, digits = read_annotations(files, request)
+    dataset = replace(GRASP, splits={**({} if fold else GRASP.splits), **labels.dataset.splits})
+    if digits == 9:
         every_frame = Numbering(0, 30)
         folders = ("GraSP_30fps/frames", "frames")
         dataset = replace(dataset, labels=every_frame, images=every_frame, folders=folders)
         dataset = replace(dataset, renumbered=_NUMBERED_AT_45)
-    return LabelSet(
-        request.root,
-        dataset,
-        found_labels.task,
-        found_labels.videos,
-        fold=fold,
-        # GraSP's own descriptions are long names; SurgLaVi's copy, with frame lists, has prompts.
-        annotations=next(reversed(files.values()))
-        if descend(request.root, "frame_lists")
-        else None,
-        problems=found_labels.problems,
-        long_names=found_labels.descriptions,
-    )
+    # GraSP's own descriptions are long names; SurgLaVi's copy, with frame lists, has prompts.
+    prompts = labels.annotations if descend(request.root, "frame_lists") else None
+    return replace(labels, dataset=dataset, fold=fold, annotations=prompts)
 
 
 def _files(root: Path, task: str, part: str) -> list[Path]:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from surgscribe.core.errors import SurgscribeError, name_some
+from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.names import squeezed
 from surgscribe.core.spreadsheet import WORKBOOK_SUFFIXES, Sheet, read_sheets
 from surgscribe.datasets.files import entries
@@ -132,9 +132,9 @@ def _layout(sheet: Sheet) -> Layout | None:
     if (video is not None) + bool(starts) + bool(end) + bool(labels) < 2:
         return None
     if not starts:
-        raise missing_column(sheet, "start")
+        raise sheet.lacks("start")
     if not labels:
-        raise missing_column(sheet, "phase", f" Or call it {', '.join(TASKS[1:])}.")
+        raise sheet.lacks("phase", f" Or call it {', '.join(TASKS[1:])}.")
     alike = (c for c in starts if end and (c.unit == "frame") == (end.unit == "frame"))
     start = next(alike, starts[0])
     if end is None:
@@ -158,11 +158,4 @@ def _refuse_misnamed_end(sheet: Sheet, start: Column, known: set[int | None]) ->
             squeezed(sheet.header[at]), ["end", "stop"], cutoff=0.7
         )
         if is_alike or (varies and all(is_later)):
-            raise missing_column(sheet, "end")
-
-
-def missing_column(sheet: Sheet, name: str, more: str = "") -> SurgscribeError:
-    return SurgscribeError(
-        f"{sheet} has no column {name!r} (it has {name_some(filter(None, sheet.header), 12)}). "
-        f"Add it, or rename the one that is meant.{more}"
-    )
+            raise sheet.lacks("end")

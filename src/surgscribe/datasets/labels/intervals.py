@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.names import class_key, natural_order
 from surgscribe.core.streams import grouped
 from surgscribe.datasets.labels.interval_rows import Interval, read_intervals
-from surgscribe.datasets.labels.interval_sheets import TASKS, find_layouts, missing_column
+from surgscribe.datasets.labels.interval_sheets import TASKS, find_layouts
 from surgscribe.datasets.labels.label_set import (
     MAX_CLASSES,
     MULTI_LABEL_TASKS,
@@ -64,7 +65,7 @@ def read(request: Request) -> LabelSet:
         task,
         [_label(name, own, task, fps) for name, own in spans.items() if own],
         problems=[*(f"Left out: {fault}" for fault in (*faults, *left_out)), *problems],
-        typed_paths={operation.name: operation.intervals[0].video for operation in operations},
+        recordings={o.name: replace(o.recording, name=o.name) for o in operations if o.recording},
     )
 
 
@@ -80,7 +81,7 @@ def _operations(
     for table in filter(None, tables):
         layout = table[0].layout
         if layout.video is None and not named[table[0].video].recording:
-            nameless.append(missing_column(layout.sheet, "video"))
+            nameless.append(layout.sheet.lacks("video"))
             continue
         for interval in table:
             found = named[interval.video]

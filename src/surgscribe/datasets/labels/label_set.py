@@ -15,6 +15,7 @@ from surgscribe.core.errors import SurgscribeError, look_up, name_some, suggest
 from surgscribe.core.names import Names, class_key, natural_order, video_key, with_commas
 from surgscribe.datasets.selection import choose
 from surgscribe.scoring.workflow import Task
+from surgscribe.video.sources import Recording
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -105,8 +106,8 @@ class LabelSet:
     """The classes that were dropped, by their place in the data set's own list."""
     long_names: Mapping[str, str] = field(default_factory=dict)
     """For a class, another name by which prompts may call it."""
-    typed_paths: Mapping[str, str] = field(default_factory=dict)
-    """For each video of a table, how the table calls its footage."""
+    recordings: Mapping[str, Recording] | None = None
+    """Those that a table names, which were found as it was read."""
 
     def __repr__(self) -> str:
         return (

@@ -29,10 +29,9 @@ def tasks(root: Path) -> list[str]:
 
 
 def read(request: Request) -> LabelSet:
-    files = _files(request.root, request.task)
-    found = read_annotations(files, request.task)
+    found, _ = read_annotations(_files(request.root, request.task), request)
     known = _dataset(request.root)
-    dataset = replace(known, labels=known.images, first_class=0, splits=found.splits)
+    dataset = replace(known, labels=known.images, first_class=0, splits=found.dataset.splits)
     task = found.task
     official = catalogue.CHOLEC80_PHASE.classes
     swapped = [official[index] for index in (0, 1, 2, 3, 6, 5, 4)]
@@ -41,10 +40,7 @@ def read(request: Request) -> LabelSet:
         task = catalogue.CHOLEC80_PHASE
     elif known is catalogue.CHOLECT50 and not task.is_triplet and len(task.classes) == 100:
         task = catalogue.CHOLECT50_TASKS["triplet"]
-    annotations = next(reversed(files.values()))
-    return LabelSet(
-        request.root, dataset, task, found.videos, annotations=annotations, problems=found.problems
-    )
+    return replace(found, dataset=dataset, task=task, long_names={})
 
 
 def _dataset(root: Path) -> Dataset:
