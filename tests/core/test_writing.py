@@ -17,9 +17,7 @@ from surgscribe.core.writing import (
     check_folder,
     files_written,
     is_whole,
-    missing_files,
     refuse_overwrite,
-    rewrite_text,
     staged_file,
     staged_folder,
     verify,
@@ -211,12 +209,11 @@ def test_the_longest_name_can_be_written(tmp_path, file_system):
 
 def test_changed_and_missing_files_are_told_apart(tmp_path):
     write(out := tmp_path / "out", "old")
-    rewrite_text(out, "a", "by surgscribe")
     (out / "mine").write_text("never listed")
-    assert (changed_files(out), missing_files(out)) == ([], [])
+    assert (changed_files(out), is_whole(out)) == ([], True)
     (out / "a").write_text("by the user")
     (out / "b").unlink()
-    assert (changed_files(out), missing_files(out)) == (["a"], ["b"])
+    assert (changed_files(out), is_whole(out)) == (["a"], False)
     with pytest.raises(SurgscribeError, match=r"out/a is incomplete or damaged. Mend it\."):
         verify(out, "Mend it.")
     with pytest.raises(SurgscribeError, match="out/b is missing"):
@@ -227,7 +224,7 @@ def test_changed_and_missing_files_are_told_apart(tmp_path):
 def test_with_a_damaged_list_every_file_may_be_the_users(tmp_path, text):
     write(out := tmp_path / "out", "old")
     (out / CONTENTS).write_text(text)
-    assert (changed_files(out), missing_files(out)) == ([], [])
+    assert (changed_files(out), is_whole(out)) == ([], True)
     with pytest.raises(SurgscribeError, match="would delete a, b"):
         check_folder(out, force=True)
 

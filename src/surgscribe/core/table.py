@@ -82,9 +82,6 @@ class Table:
     def __getitem__(self, index: int) -> Sequence[Cell]:
         return self.rows[index]
 
-    def print(self) -> None:
-        print(self)
-
     def save(self, path: Path | str, force: bool = False) -> None:
         """Write the table in the format that the suffix names: .json, .csv, .md or .tex."""
         save_tables([self], path, force)

@@ -110,13 +110,6 @@ def write_text(path: Path, text: str) -> None:
         staged.write_text(text, encoding="utf-8", newline="")
 
 
-def rewrite_text(folder: Path, name: str, text: str) -> None:
-    """Replace one file of a written folder, so that it does not count as changed."""
-    write_text(folder / name, text)
-    if listed := files_written(folder):
-        write_text(folder / CONTENTS, _as_list(listed | _checksums(folder, [name])))
-
-
 def list_as_changed(folder: Path, names: Collection[str]) -> None:
     """Replace a lost list of files, so that these may be written anew but never count as sound."""
     write_text(folder / CONTENTS, _as_list(dict.fromkeys(names, "lost")))
@@ -144,10 +137,6 @@ def files_written(folder: Path) -> dict[str, str]:
     return {}
 
 
-def missing_files(folder: Path) -> list[str]:
-    return sorted({name.removesuffix(_LINK) for name in files_written(folder)} - _files(folder))
-
-
 def changed_files(folder: Path) -> list[str]:
     """The written files whose content differs now. Empty where no checksums are known."""
     known = files_written(folder)
@@ -157,7 +146,8 @@ def changed_files(folder: Path) -> list[str]:
 
 def is_whole(folder: Path) -> bool:
     """Whether a folder still holds all the files that were written into it."""
-    return bool(files_written(folder)) and not missing_files(folder)
+    written = {name.removesuffix(_LINK) for name in files_written(folder)}
+    return bool(written) and written <= _files(folder)
 
 
 def verify(folder: Path, remedy: str, card: str | None = None, only: Collection[str] = ()) -> None:
