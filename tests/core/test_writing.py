@@ -224,7 +224,7 @@ def test_changed_and_missing_files_are_told_apart(tmp_path):
 def test_with_a_damaged_list_every_file_may_be_the_users(tmp_path, text):
     write(out := tmp_path / "out", "old")
     (out / CONTENTS).write_text(text)
-    assert (changed_files(out), is_whole(out)) == ([], True)
+    assert (changed_files(out), is_whole(out)) == ([], False)
     with pytest.raises(SurgscribeError, match="would delete a, b"):
         check_folder(out, force=True)
 

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from surgscribe.cli.options import Data, Device, Force, ModelFolder, Vocabulary
+from surgscribe.cli.options import Data, Device, Force, ModelFolder, TestSplit, Vocabulary
 from surgscribe.core.writing import refuse_overwrite
 
 
@@ -11,10 +11,7 @@ def run(
     model: ModelFolder,
     data: Data,
     out: Annotated[Path, typer.Option(help="The JSON Lines file to write.")],
-    split: Annotated[
-        str | None,
-        typer.Option(help="all, or splits and sequences. By default test, if there is one."),
-    ] = None,
+    split: TestSplit = None,
     detect: Annotated[
         bool, typer.Option("--detect", help="Find the instruments in the pictures; read no label.")
     ] = False,

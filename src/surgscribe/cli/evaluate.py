@@ -12,10 +12,7 @@ def run(
         Path, typer.Argument(help="A model's folder, or a library that `describe` wrote.")
     ],
     data: options.Data,
-    split: Annotated[
-        str | None,
-        typer.Option(help="all, or splits and sequences. By default test, if there is one."),
-    ] = None,
+    split: options.TestSplit = None,
     min_confidence: options.MinConfidence = None,
     per_class: options.PerClass = False,
     out: options.TableOut = None,

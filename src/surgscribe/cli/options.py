@@ -25,6 +25,9 @@ ModelFolder = Annotated[Path, typer.Argument(help="A folder that `train` wrote."
 Recordings = Annotated[
     list[Path], typer.Argument(help="Videos, image folders, or folders of them.")
 ]
+TestSplit = Annotated[
+    str | None, typer.Option(help="all, or splits and sequences. By default test, if there is one.")
+]
 TrainOn = Annotated[
     str | None, typer.Option(help="all, or splits and sequences with commas between.")
 ]

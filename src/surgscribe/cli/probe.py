@@ -50,10 +50,7 @@ def run(
     from surgscribe.recognition.probing import evaluate_probe
     from surgscribe.recognition.results import check_destination
 
-    percents, examples = (
-        whole_numbers(percent, "--percent"),
-        whole_numbers(shots, "--shots"),
-    )
+    percents, examples = whole_numbers(percent, "--percent"), whole_numbers(shots, "--shots")
     if out:
         check_destination(out, force)
     if save:

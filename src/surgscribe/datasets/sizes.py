@@ -38,13 +38,6 @@ class Stored(NamedTuple):
         return size[::-1] if self.orientation in _QUARTER_TURNS else size
 
 
-def stored_image(path: Path) -> Stored:
-    with Image.open(path, formats=("JPEG", "PNG", "BMP", "TIFF", "WEBP")) as image:
-        # Asking a PNG for EXIF that it has not announced would decode all of it.
-        exif = image.getexif() if "exif" in image.info else Image.Exif()
-        return Stored(*image.size, exif.get(ExifTags.Base.Orientation, 1))
-
-
 def stored_video(path: Path) -> Stored:
     import av
 
@@ -68,7 +61,10 @@ def stored_picture(path: Path) -> Stored | None:
     if path.suffix.lower() not in IMAGE_SUFFIXES:
         return stored_video(path)
     try:
-        return stored_image(path)
+        with Image.open(path, formats=("JPEG", "PNG", "BMP", "TIFF", "WEBP")) as image:
+            # Asking a PNG for EXIF that it has not announced would decode all of it.
+            exif = image.getexif() if "exif" in image.info else Image.Exif()
+            return Stored(*image.size, exif.get(ExifTags.Base.Orientation, 1))
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
         return None
 

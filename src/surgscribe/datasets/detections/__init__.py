@@ -1,6 +1,5 @@
 """Another detector's output: COCO results, or YOLO's text files."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path

@@ -6,12 +6,7 @@ from pathlib import Path
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.datasets.cholect50 import label_files, read_video_labels
 from surgscribe.datasets.labels.catalogue import CHOLEC80_PHASE, CHOLECT50, CHOLECT50_TASKS
-from surgscribe.datasets.labels.label_set import (
-    Dataset,
-    LabelSet,
-    Request,
-    video_of_classes,
-)
+from surgscribe.datasets.labels.label_set import Dataset, LabelSet, Request, video_of_classes
 from surgscribe.scoring.workflow import Task
 
 FOLDS = range(1, 6)

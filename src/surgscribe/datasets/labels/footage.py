@@ -1,6 +1,7 @@
 """Find the video file or the images that belong to each labelled video."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from surgscribe.core.names import video_key
 from surgscribe.core.streams import grouped
 from surgscribe.datasets.files import descend, entries
 from surgscribe.datasets.labels.label_set import LabelledVideo, LabelSet
+from surgscribe.datasets.labels.named_footage import find_named
 from surgscribe.video.images import IMAGE_SUFFIXES
 from surgscribe.video.sources import (
     MANIFEST,
@@ -24,8 +26,11 @@ from surgscribe.video.windows import FrameTimes, nearest_of
 
 def find_footage(labels: LabelSet) -> dict[str, Recording]:
     """Each video's recording, where it has one. A video file is preferred to extracted images."""
-    if labels.recordings is not None:
-        return {name: labels.recordings[name] for name in labels.names if name in labels.recordings}
+    if labels.typed_paths:
+        typed = {name: labels.typed_paths[name] for name in labels.names}
+        named = find_named(typed.values(), labels.root, labels.dataset.fps, labels.root)
+        found = ((name, named[path].recording) for name, path in typed.items())
+        return {name: replace(recording, name=name) for name, recording in found if recording}
     places = grouped(
         (video_key(path.stem if path.is_file() else path.name), path)
         for folder in dict.fromkeys((*labels.dataset.folders, "videos", "frames", ""))

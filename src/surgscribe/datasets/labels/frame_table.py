@@ -60,7 +60,7 @@ class FrameTable:
     def labels(self, task: Task, dataset: Dataset) -> LabelledVideo:
         """Read the values as the truth."""
         if not task.multi_label:
-            return self._video(self._classes(self.answers(task, _TRUTH), task, dataset), dataset)
+            return self._video(self._classes(self.answers(task), task, dataset), dataset)
         counts = self._matrix(task)
         if len(odd := np.argwhere((counts < 0) | (counts != counts.round()))):
             row, column = odd[0]

@@ -2,24 +2,23 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.names import class_key, natural_order
+from surgscribe.core.names import class_key
 from surgscribe.core.streams import grouped
 from surgscribe.datasets.labels.interval_rows import Interval, read_intervals
 from surgscribe.datasets.labels.interval_sheets import TASKS, find_layouts
 from surgscribe.datasets.labels.label_set import (
-    MAX_CLASSES,
     MULTI_LABEL_TASKS,
     Dataset,
     LabelledVideo,
     LabelSet,
     Numbering,
     Request,
+    classes_among,
 )
 from surgscribe.datasets.labels.named_footage import find_named
 from surgscribe.datasets.labels.operation_clock import Operation, Span, refuse_misfits
@@ -55,7 +54,9 @@ def read(request: Request) -> LabelSet:
             f"{root}: {problems[0]} Put the videos beside the table, or give their folder with "
             "--footage. For frames, a column 'fps' will also do."
         )
-    task = _task(request.task, [i for operation in operations for i in operation.intervals], root)
+    typed = (name for each in operations for row in each.intervals for name in row.classes)
+    classes = classes_among(typed, f"The column {request.task!r} of {root}")
+    task = Task(request.task, classes, request.task in MULTI_LABEL_TASKS)
     _check_size(spans, task, fps, root)
     splits = grouped((split, each.name) for each in operations for split in each.splits())
     numbering = Numbering(0, fps)
@@ -65,7 +66,7 @@ def read(request: Request) -> LabelSet:
         task,
         [_label(name, own, task, fps) for name, own in spans.items() if own],
         problems=[*(f"Left out: {fault}" for fault in (*faults, *left_out)), *problems],
-        recordings={o.name: replace(o.recording, name=o.name) for o in operations if o.recording},
+        typed_paths={operation.name: operation.intervals[0].video for operation in operations},
     )
 
 
@@ -103,18 +104,6 @@ def _operations(
     if nameless and not operations:
         raise nameless[0]
     return list(operations.values()), nameless
-
-
-def _task(name: str, intervals: list[Interval], root: Path) -> Task:
-    typed = dict.fromkeys(each for interval in intervals for each in interval.classes)
-    spellings = {class_key(each): each for each in reversed(typed)}
-    if not 0 < len(spellings) <= MAX_CLASSES:
-        raise SurgscribeError(
-            f"{root} has {len(spellings)} different values for {name!r}. "
-            f"Give between 1 and {MAX_CLASSES} classes."
-        )
-    classes = tuple(spellings[key] for key in sorted(spellings, key=natural_order))
-    return Task(name, classes, name in MULTI_LABEL_TASKS)
 
 
 def _check_size(spans: Mapping[str, list[Span]], task: Task, fps: float, root: Path) -> None:

@@ -15,7 +15,6 @@ from surgscribe.core.errors import SurgscribeError, look_up, name_some, suggest
 from surgscribe.core.names import Names, class_key, natural_order, video_key, with_commas
 from surgscribe.datasets.selection import choose
 from surgscribe.scoring.workflow import Task
-from surgscribe.video.sources import Recording
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -106,8 +105,8 @@ class LabelSet:
     """The classes that were dropped, by their place in the data set's own list."""
     long_names: Mapping[str, str] = field(default_factory=dict)
     """For a class, another name by which prompts may call it."""
-    recordings: Mapping[str, Recording] | None = None
-    """Those that a table names, which were found as it was read."""
+    typed_paths: Mapping[str, str] = field(default_factory=dict)
+    """For each video of a table, how the table calls its footage."""
 
     def __repr__(self) -> str:
         return (
@@ -225,6 +224,18 @@ class LabelSet:
                 values = pd.DataFrame({self.task.name: names})
             tables.append(pd.concat([pd.DataFrame(place), values], axis=1))
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+
+
+def classes_among(names: Iterable[str], source: object) -> tuple[str, ...]:
+    """In natural order, each in the spelling that comes first."""
+    spellings = {class_key(name): name for name in reversed(dict.fromkeys(names)) if name}
+    if not 0 < len(spellings) <= MAX_CLASSES:
+        some = f" ({name_some(spellings.values(), 3)})" if spellings else ""
+        raise SurgscribeError(
+            f"{source} has {len(spellings)} different values{some}. "
+            f"Give between 1 and {MAX_CLASSES} classes, or check --task."
+        )
+    return tuple(spellings[key] for key in sorted(spellings, key=natural_order))
 
 
 def in_order(videos: Iterable[LabelledVideo], source: Path) -> list[LabelledVideo]:

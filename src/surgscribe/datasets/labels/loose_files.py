@@ -4,10 +4,11 @@ import logging
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
-from surgscribe.core.errors import SurgscribeError, name_some
-from surgscribe.core.names import class_key, natural_order
+from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.names import class_key
 from surgscribe.core.reading import without_copies
 from surgscribe.datasets.files import descend, entries
 from surgscribe.datasets.labels import catalogue
@@ -19,10 +20,10 @@ from surgscribe.datasets.labels.frame_table import (
 )
 from surgscribe.datasets.labels.intervals import refuse_near_miss
 from surgscribe.datasets.labels.label_set import (
-    MAX_CLASSES,
     MULTI_LABEL_TASKS,
     Dataset,
     LabelSet,
+    classes_among,
     in_order,
 )
 from surgscribe.datasets.labels.registry import same_task
@@ -94,22 +95,13 @@ def _classes_of(tables: list[FrameTable], task: Task, predictions: Sequence[Fram
     if task.multi_label:
         numbers = map(str, range(len(tables[0].columns)))
         return replace(task, classes=tuple(tables[0].header or numbers))
-    true = _spellings([table.answers(task) for table in tables])
-    answers = [p.answers(task, PREDICTION_COLUMNS) for p in predictions if not p.holds_scores]
+    true = dict.fromkeys(chain(*(table.answers(task) for table in tables)))
+    answers = (p.answers(task, PREDICTION_COLUMNS) for p in predictions if not p.holds_scores)
     # Numbers against names, or names against numbers, are spellings and not further classes.
-    numeric = all(map(str.isdigit, true))
-    seen = {k: cell for k, cell in _spellings(answers).items() if k.isdigit() == numeric} | true
-    if len(seen) > MAX_CLASSES:
-        raise SurgscribeError(
-            f"{tables[0].path} and its predictions have {len(seen)} different values "
-            f"({name_some(seen.values(), 3)}), too many to be classes. Check --task."
-        )
-    return replace(task, classes=tuple(seen[key] for key in sorted(seen, key=natural_order)))
-
-
-def _spellings(columns: list[list[str]]) -> dict[str, str]:
-    cells = {cell: None for column in columns for cell in dict.fromkeys(column)}
-    return {class_key(cell): cell for cell in cells if cell}
+    numeric = all(class_key(cell).isdigit() for cell in true if cell)
+    others = (c for c in dict.fromkeys(chain(*answers)) if class_key(c).isdigit() == numeric)
+    source = f"{tables[0].path}, with its predictions," if predictions else tables[0].path
+    return replace(task, classes=classes_among([*true, *others], source))
 
 
 def _fit(found: Task, known: Task, likely_first: int) -> int | None:

@@ -49,12 +49,7 @@ def _images_and_tracks(frames: Sequence[Saved]) -> Iterator[Element]:
         source = "auto" if frame.scene.origin == "model" else "manual"
         for place, span in enumerate(spans_of(frame.scene, frame.splits)):
             if span.box is None:
-                _add(
-                    image,
-                    "tag",
-                    span,
-                    {"label": span.label, "source": source},
-                )
+                _add(image, "tag", span, {"label": span.label, "source": source})
                 continue
             corners = zip(
                 ("xtl", "ytl", "xbr", "ybr"), map(str, frame.pixels(span.box)), strict=True
