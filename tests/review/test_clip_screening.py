@@ -98,3 +98,18 @@ def test_an_inset_is_masked(tmp_path, frames):
     clip = clip_of(tmp_path, picture)
     assert all(clip[n][13:67, 233:307].max() < 24 for n in frames if n < FRAMES)
     assert len(black(clip)) <= 10
+
+
+def test_a_panel_that_opens_late_is_masked(tmp_path):
+    panel = filmed(portrait("astronaut", 0.5, size=(90, 180)))
+
+    def picture(number):
+        image = surgery(number)
+        if number >= 40:
+            image.paste(panel, (230, 0))
+        return image
+
+    clip = clip_of(tmp_path, picture)
+    assert all(frame[:, 234:].max() < 24 for frame in clip[40:])
+    assert clip[30][:, 234:].mean() > 24
+    assert len(black(clip)) <= 5

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
 
+from surgscribe.core.scene import Box
 from surgscribe.perception.pictures import shrunk
 from surgscribe.perception.screening import Verdict, is_blank, verdict_on
 from surgscribe.review.blanking import Described
@@ -68,7 +69,7 @@ def screen(
     withheld |= _near(times, times[foreign], _MARGIN)
     shown = np.flatnonzero(~withheld & np.isin(frames, list(wanted))).tolist()
     first, stop = np.searchsorted(times, [times - _MARGIN, times + _MARGIN])
-    return {int(frames[at]): _with_all_insets(view, looks[first[at] : stop[at]]) for at in shown}
+    return {int(frames[at]): _narrowed(view, looks[first[at] : stop[at]]) for at in shown}
 
 
 def _near(times: Seconds, marks: Seconds, reach: float) -> NDArray[np.bool_]:
@@ -77,10 +78,12 @@ def _near(times: Seconds, marks: Seconds, reach: float) -> NDArray[np.bool_]:
     return np.asarray(before < after)
 
 
-def _with_all_insets(view: FieldOfView, looks: list[_Look]) -> FieldOfView:
-    """An inset that is missed in one frame is masked there too."""
+def _narrowed(view: FieldOfView, looks: list[_Look]) -> FieldOfView:
+    """Without the insets and panels of all these frames, as one frame alone may miss them."""
     insets = dict.fromkeys(inset for look in looks for inset in look.view.insets)
-    return replace(view, insets=tuple(insets))
+    left, top, right, bottom = zip(view.box, *(look.view.pane for look in looks), strict=True)
+    shared = Box(max(left), max(top), min(right), min(bottom))
+    return replace(view, box=shared, insets=tuple(insets))
 
 
 def _cut_in(thumbnails: NDArray[np.uint8], sampled: NDArray[np.bool_]) -> NDArray[np.bool_]:
