@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from surgscribe import SurgscribeError
-from surgscribe.core.scene import Evidence
+from surgscribe.core.scene import UNSPECIFIED, Claim, Evidence, Triplet
 from surgscribe.core.timeline import Origin, Segment
 from surgscribe.review.report import pictures, render_report
 from tests.review import timelines
@@ -142,3 +142,12 @@ def test_it_says_how_far_to_trust_it():
     assert "Not held out" in caveats(timelines.short(origin=seen))
     zero_shot = Origin(kind="zero-shot", accuracy="Right half the time.", **names)
     assert "Zero-shot accuracy Right half" in caveats(timelines.phases_only(origin=zero_shot))
+
+
+def test_evidence_supports_no_more_than_is_stated():
+    supports = Triplet("hook", "dissect", "liver")
+    evidence = [Evidence("a/1", "A hook", 1, supports)]
+    stated = [Claim("hook", "dissect", UNSPECIFIED, 0.9)]
+    segment = Segment(start=0, end=1, caption="A hook", triplets=stated, evidence=evidence)
+    page = render_report(timelines.timeline([segment]), {})
+    assert re.search(r'"supports":\{"instrument":\d+,"action":\d+,"target":null', page)

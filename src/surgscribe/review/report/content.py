@@ -126,7 +126,7 @@ class Content:
             "facts": [self._fact(fact) for fact in segment.triplets],
             "alternatives": [self._fact(fact) for fact in _likely(segment)],
             "sightings": [self._sighting(seen) for seen in segment.instruments if seen.box],
-            "evidence": [self._precedent(precedent) for precedent in segment.evidence],
+            "evidence": [self._precedent(precedent, segment) for precedent in segment.evidence],
         }
 
     def _triplet(self, stated: Claim | Instrument | Triplet) -> Json:
@@ -144,12 +144,15 @@ class Content:
         box = [round(side, 3) for side in seen.box.clipped()]
         return self._fact(seen) | {"box": box}
 
-    def _precedent(self, precedent: Evidence) -> Json:
+    def _precedent(self, precedent: Evidence, segment: Segment) -> Json:
+        """It supports only as much of its triplet as the segment states."""
+        levels = precedent.supports.levels() if precedent.supports else []
+        supported = [self._triplet(level) for level in levels if level in _stated(segment)]
         return {
             "source": self._texts(self._source(precedent.id)),
             "caption": self._texts(precedent.caption),
             "similarity": round(precedent.similarity, 2),
-            "supports": precedent.supports and self._triplet(precedent.supports),
+            "supports": supported[-1] if supported else None,
             "picture": self._picture(self._evidence_pictures.get(precedent.id)),
         }
 
@@ -162,9 +165,13 @@ class Content:
         return f"{video}, frame {int(frame)}" if re.fullmatch(r"[0-9]{1,7}", frame) else video
 
 
+def _stated(segment: Segment) -> set[Triplet]:
+    return {level for claim in segment.triplets for level in claim.triplet.levels()}
+
+
 def _likely(segment: Segment) -> list[Claim]:
     """The few alternatives worth reading: not those that only repeat a part of another."""
-    stated = {level for claim in segment.triplets for level in claim.triplet.levels()}
+    stated = _stated(segment)
     likely = [
         c for c in segment.alternatives if c.confidence >= _LIKELY and c.triplet not in stated
     ]
