@@ -292,3 +292,26 @@ def test_a_pause_holds_the_picture_and_is_reported(tmp_path):
 def test_absurd_timestamps_are_refused(tmp_path):
     with pytest.raises(SurgscribeError, match="past the limit"):
         Video(write_video(tmp_path / "a.mkv", times=[0, 1, 10**6], codec="ffv1"))
+
+
+@pytest.mark.parametrize("suffix", ["mkv", "mp4", "avi"])
+def test_metadata_need_not_be_utf8(tmp_path, suffix):
+    def name(stream):
+        stream.container.metadata["title"] = stream.metadata["title"] = "Muller"
+
+    path = write_video(tmp_path / f"a.{suffix}", 50, configure=name)
+    assert b"Muller" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Muller", "Müller".encode("latin-1")))
+    video = Video(path)
+    assert (numbers(video.sample()), video.warning) == ([0, 25], None)
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.ivf", "libvpx"), ("a.ts", "libx264")])
+def test_a_file_may_state_no_rate_and_no_pixel_shape(tmp_path, name, codec):
+    path = write_video(tmp_path / name, 1, codec=codec)
+    with av.open(path) as container:
+        [stream] = container.streams
+        assert not any([stream.average_rate, stream.sample_aspect_ratio])
+    video = Video(path)
+    assert [frame.image.size for frame in video.sample()] == [(96, 64)]
+    assert 0 < video.duration <= 0.04
