@@ -14,6 +14,7 @@ from PIL import Image
 
 from surgscribe import Library, cut_clips, describe, load_model, read_scenes, train
 from surgscribe.datasets.synthetic_film import SIZE, draw
+from surgscribe.review.frames import read_frames
 from surgscribe.video.writing import write_video
 from tests.films import contents, frames_of, triplet_f1, write_phases
 from tests.photographs import FACES, portrait
@@ -153,3 +154,13 @@ def test_the_report_plays_joined_parts_also_after_they_moved(film, tmp_path):
                 page.goto(f"{result.report('case7').as_uri()}#t={time}")
                 until(page, "player.playable")
                 until_frame(page, frame)
+
+
+def test_a_still_that_is_described_alone_gives_its_clip(film, tmp_path):
+    [picture] = draw([[]], seed=0)
+    for name in ("shot1.png", "shot2.png", "shot1_2.png"):
+        picture.save(tmp_path / name)
+    describe(film.model, tmp_path / "shot2.png", tmp_path / "out", describe_unfamiliar=True)
+    [clip] = cut_clips(Library(tmp_path / "out").search(recording="shot2"), tmp_path / "clips")
+    assert np.asarray(frames_in(clip)[0]).mean() > 24
+    assert read_frames(tmp_path / "out/shot2")[0].image == tmp_path / "shot2.png"

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from surgscribe.video.footage import open_footage
 from surgscribe.video.sources import find_recordings, group_videos
 from tests.video.clips import write_video
 
@@ -101,3 +102,17 @@ def test_a_folder_names_only_a_file_without_a_name_of_its_own(tmp_path, monkeypa
 def test_files_called_video_take_their_folders_names_only_if_they_clash(tmp_path):
     paths = touch(tmp_path, "a/video.mp4|b/video.mp4")
     assert (list(found(paths)), list(found(paths[:1]))) == (["a", "b"], ["video"])
+
+
+@pytest.mark.parametrize(
+    "files", ["a_part1.mp4|a_part2.mp4|a_part4.mp4", "opA_001.mp4|opA_002.mp4|opA_004.mp4"]
+)
+def test_a_missing_part_is_reported(tmp_path, caplog, files):
+    paths = [write_video(path, 2) for path in touch(tmp_path, files)]
+    [video] = find_recordings([tmp_path])
+    assert f"{video.name}: A file seems to be missing after number 2" in caplog.text
+    footage = open_footage(video)
+    assert "missing after number 2" in footage.warnings(footage.sample(1), {0})[0]
+    caplog.clear()
+    assert len(find_recordings(paths[:2])) == 1
+    assert "missing" not in caplog.text

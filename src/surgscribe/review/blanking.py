@@ -15,7 +15,7 @@ from surgscribe.core.reading import read_json_lines
 from surgscribe.core.timeline import Timeline
 from surgscribe.review.links import linked_files
 from surgscribe.video.footage import Footage, open_footage
-from surgscribe.video.sources import ImageSequence, VideoFile
+from surgscribe.video.sources import ImageSequence, Recording, VideoFile, recording_at
 from surgscribe.video.windows import ROUNDING
 
 
@@ -61,11 +61,11 @@ class Described:
                 f"{folder.name} was described from {gone[0]}, which is no longer there. "
                 "Put it back, or describe it again from where it is now."
             )
-        samples, first = _samples(folder / FRAMES_FILE), sources[0]
-        footage = _images(first, timeline, samples) if first.is_dir() else _video(sources, timeline)
+        samples, recording = _samples(folder / FRAMES_FILE), recording_at(sources)
+        footage = _as_described(recording, timeline, samples)
         if footage is None:  # In other footage, the wrong frames would be blanked.
             raise SurgscribeError(
-                f"{first} has changed since {folder.name} was described. Describe it again."
+                f"{sources[0]} has changed since {folder.name} was described. Describe it again."
             )
         return cls(timeline, footage, sorted(samples.values()))
 
@@ -106,21 +106,20 @@ def _samples(path: Path) -> dict[str, Sample]:
         ) from error
 
 
-def _video(parts: Sequence[Path], timeline: Timeline) -> Footage | None:
-    footage = open_footage(VideoFile(parts[0], more=tuple(parts[1:])))
-    return footage if footage.digest(()) == timeline.digest else None
-
-
-def _images(folder: Path, timeline: Timeline, samples: Mapping[str, Sample]) -> Footage | None:
-    """The sampled images have their times, and the others fall between them by their numbers."""
-    images = ImageSequence.from_folder(folder, 1.0)
-    sampled = [at for at, path in enumerate(images.paths) if path.stem in samples]
-    if not sampled or open_footage(images).digest(sampled) != timeline.digest:
+def _as_described(
+    recording: Recording, timeline: Timeline, samples: Mapping[str, Sample]
+) -> Footage | None:
+    """Sampled images have their times, and the others fall between them by their numbers."""
+    footage = open_footage(recording)
+    sampled = [at for at, path in enumerate(recording.paths) if path.stem in samples]
+    if footage.digest(sampled) != timeline.digest:
         return None
-    kept, numbers = slice(sampled[0], sampled[-1] + 1), np.array(images.times)
-    known = [samples[images.paths[at].stem].time for at in sampled]
+    if isinstance(recording, VideoFile):
+        return footage
+    kept, numbers = slice(sampled[0], sampled[-1] + 1), np.array(recording.times)
+    known = [samples[recording.paths[at].stem].time for at in sampled]
     times = np.interp(numbers[kept], numbers[sampled], known).tolist()
-    return open_footage(ImageSequence(images.name, images.paths[kept], tuple(times)))
+    return open_footage(ImageSequence(recording.name, recording.paths[kept], tuple(times)))
 
 
 def _stretches(timeline: Timeline, samples: Sequence[Sample]) -> list[Stretch]:

@@ -13,7 +13,7 @@ from surgscribe.core.timeline import Timeline
 from surgscribe.datasets.files import entries, expecting
 from surgscribe.review.links import linked_files
 from surgscribe.video.footage import open_footage
-from surgscribe.video.sources import ImageSequence, VideoFile
+from surgscribe.video.sources import ImageSequence, recording_at
 from surgscribe.video.windows import ROUNDING
 
 
@@ -70,11 +70,10 @@ def _instrument(record: Mapping[str, Any]) -> Instrument:
 def _pictures(sources: list[Path]) -> Callable[[Scene], Scene]:
     if not sources or not all(source.exists() for source in sources):
         return lambda scene: scene
-    if sources[0].is_dir():
-        images = {path.stem: path for path in ImageSequence.from_folder(sources[0], 1.0).paths}
+    if isinstance(recording := recording_at(sources), ImageSequence):
+        images = {path.stem: path for path in recording.paths}
         return lambda scene: replace(scene, image=images.get(scene.id.rpartition("/")[2]))
-    first, *more = sources
-    starts = open_footage(VideoFile(first, more=tuple(more))).part_starts if more else (0.0,)
+    starts = open_footage(recording).part_starts if recording.more else (0.0,)
 
     def in_video(scene: Scene) -> Scene:
         part = bisect_right(starts, scene.time + ROUNDING) - 1

@@ -52,7 +52,7 @@ def link(folder: Path, recording: Recording) -> list[str]:
 
 
 def linked_files(folder: Path) -> list[Path]:
-    """The parts of a folder's video, or its folder of images. They may have gone since."""
+    """A video's parts, a folder of images or a still. They may have gone since."""
     folder = folder.resolve()
     own = folder.parent / LINKS / folder.name
     with suppress(SurgscribeError, TypeError, ValueError):

@@ -18,6 +18,7 @@ from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.store import digest_files
 from surgscribe.video.frame_names import clock_times
 from surgscribe.video.images import UnreadableImage, open_image
+from surgscribe.video.parts import missing_parts
 from surgscribe.video.pipeline import map_ahead
 from surgscribe.video.sources import ImageSequence, Recording, VideoFile, recorded_rate
 from surgscribe.video.windows import (
@@ -136,6 +137,8 @@ class Footage(ABC):
     def warnings(self, samples: Samples, read: Collection[int]) -> list[str]:
         """`read` holds the places in `samples` that were read, so a resumed run says the same."""
         notes = [f"The file {self.problem}."] if self.problem else []
+        if isinstance(self.recording, VideoFile):
+            notes += missing_parts(self.recording.paths)
         if lost := [at for at in range(len(samples.times)) if at not in read]:
             places = [
                 f"{samples.times[at]:g} s"

@@ -82,6 +82,16 @@ def operations_in(files: Sequence[Path], repeated: Container[str]) -> list[Opera
     return [Operation(_case_name(*found, is_alone, repeated), found.paths) for found in joined]
 
 
+def missing_parts(paths: Sequence[Path]) -> list[str]:
+    """A warning for each gap in the numbers of an operation's parts."""
+    numbers = [found[2] for path in paths if (found := _part_number(path.absolute()))]
+    return [
+        f"A file seems to be missing after number {earlier}, so later times are too early."
+        for earlier, later in pairwise(numbers)
+        if later > earlier + 1
+    ]
+
+
 def _by_number(files: Sequence[Path]) -> Iterator[Operation]:
     series: dict[tuple[str, str, str], list[tuple[int, Path]]] = defaultdict(list)
     for path in files:
@@ -93,7 +103,7 @@ def _by_number(files: Sequence[Path]) -> Iterator[Operation]:
         numbers = [number for number, _ in members]
         steps = {later - earlier for earlier, later in pairwise(numbers)}
         # Clips are often named by the frame at which they start, and those do not count 1, 2, 3.
-        if 0 not in steps and (rule != "counter" or (numbers[0] <= 1 and steps == {1})):
+        if 0 not in steps and (rule != "counter" or (numbers[0] <= 1 and 1 in steps)):
             paths = [path for _, path in members]
             yield Operation(paths[0].stem if rule == "recorder" else name, paths)
 

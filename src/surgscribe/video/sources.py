@@ -4,7 +4,7 @@ import logging
 import math
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -17,7 +17,7 @@ from surgscribe.core.reading import is_stray, read_json, without_copies
 from surgscribe.video.dicom import holds_video
 from surgscribe.video.frame_names import CLOCK_RATE, clock_times, name_pieces, stamps_of
 from surgscribe.video.images import IMAGE_SUFFIXES
-from surgscribe.video.parts import operations_in
+from surgscribe.video.parts import missing_parts, operations_in
 
 logger = logging.getLogger(__name__)
 
@@ -86,7 +86,9 @@ class ImageSequence:
 
     @property
     def source(self) -> Path:
-        return self.paths[0].parent
+        """Its folder, or the image that was given alone."""
+        first, *others = self.paths
+        return first.parent if others or self.name != first.stem else first
 
     def absolute(self) -> Self:
         return replace(self, paths=tuple(path.absolute() for path in self.paths))
@@ -113,6 +115,16 @@ class ImageSequence:
 Recording = VideoFile | ImageSequence
 
 
+def recording_at(sources: Sequence[Path]) -> Recording:
+    """From a video's parts, one image, or a folder of images, which are timed by their numbers."""
+    first, *more = sources
+    if first.is_dir():
+        return ImageSequence.from_folder(first, 1.0)
+    if _is_image(first):
+        return ImageSequence(first.stem, (first,), (0.0,))
+    return VideoFile(first, more=tuple(more))
+
+
 def find_recordings(inputs: Iterable[Path], fps: float | None = None) -> list[Recording]:
     """The videos and image folders among `inputs` and below them. `fps` times numbered images."""
     recordings, faults = search_recordings(inputs, fps)
@@ -125,7 +137,7 @@ def search_recordings(
     inputs: Iterable[Path], fps: float | None = None
 ) -> tuple[list[Recording], list[SurgscribeError]]:
     """As `find_recordings`, but going on past each unusable path, whose error is returned too."""
-    found: list[Path | ImageSequence | SurgscribeError] = []
+    found: list[Path | Recording | SurgscribeError] = []
     visited: dict[Path, bool] = {}
     for path in inputs:
         if path.is_dir():
@@ -136,7 +148,7 @@ def search_recordings(
         elif not path.is_file():
             found.append(SurgscribeError(f"{path} is neither a file nor a folder. Check the path."))
         elif _is_image(path):
-            found.append(ImageSequence(path.stem, (path,), (0.0,)))
+            found.append(recording_at([path]))
         else:
             found.append(path)
     files = [item for item in found if isinstance(item, Path)]
@@ -173,6 +185,8 @@ def group_videos(paths: Iterable[Path]) -> list[VideoFile]:
                 name = own if name in own else f"{name}_{own}"
             if len(chosen) > 1:
                 logger.info("Joined %s as %s.", ", ".join(part.name for part in chosen), name)
+                for warning in missing_parts(chosen):
+                    logger.warning("%s: %s", name, warning)
             videos[chosen[0]] = VideoFile(chosen[0], name, tuple(chosen[1:]))
     return [videos[path] for path in given.values() if path in videos]
 
