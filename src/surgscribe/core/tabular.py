@@ -1,7 +1,7 @@
 """Results that are at home in a notebook: a short `repr`, a drawn table and `to_pandas`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeVar, overload
 
 from surgscribe.core.table import Table
@@ -49,3 +49,19 @@ class Listing(Tabular, Sequence[T]):
     def __getitem__(self, index: slice) -> Sequence[T]: ...
     def __getitem__(self, index: int | slice) -> T | Sequence[T]:
         return self._items()[index]
+
+
+class Keyed(Tabular, Mapping[str, T]):
+    """A result that is looked up by name, as a dict is."""
+
+    @abstractmethod
+    def _entries(self) -> Mapping[str, T]: ...
+
+    def __len__(self) -> int:
+        return len(self._entries())
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries())
+
+    def __getitem__(self, name: str) -> T:
+        return self._entries()[name]

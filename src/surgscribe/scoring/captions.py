@@ -1,7 +1,7 @@
 """Score captions against references."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cache, cached_property, partial
 from itertools import chain
@@ -13,7 +13,7 @@ from surgscribe.core.errors import SurgscribeError, look_up, name_some
 from surgscribe.core.parser import TripletParser
 from surgscribe.core.signature import sign
 from surgscribe.core.table import Cell, Table
-from surgscribe.core.tabular import Tabular
+from surgscribe.core.tabular import Keyed
 from surgscribe.core.vocabulary import Vocabulary, load_vocabulary
 from surgscribe.scoring.arrays import Floats
 from surgscribe.scoring.corpus import Corpus
@@ -37,7 +37,7 @@ _NO_VOCABULARY = (
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class CaptionScores(Tabular, Mapping[str, float | None]):
+class CaptionScores(Keyed[float | None]):
     """Scores by metric, with `None` for one that could not be computed."""
 
     metrics: Sequence[str]
@@ -54,14 +54,8 @@ class CaptionScores(Tabular, Mapping[str, float | None]):
     floor: Mapping[str, float | None] | None = None
     """The scores of a trivial answer, to show beside these."""
 
-    def __getitem__(self, metric: str) -> float | None:
-        return self._scores[metric]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.metrics)
-
-    def __len__(self) -> int:
-        return len(self.metrics)
+    def _entries(self) -> Mapping[str, float | None]:
+        return self._scores
 
     @cached_property
     def _scores(self) -> dict[str, float | None]:

@@ -1,12 +1,12 @@
 """A model's scores on labelled scenes, each beside its floor."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
 from surgscribe.core.table import Cell, Table, save_tables, show_tables
-from surgscribe.core.tabular import Tabular
+from surgscribe.core.tabular import Keyed
 
 Scores = dict[str, float]
 _BY_VIDEO = (
@@ -16,7 +16,7 @@ _BY_VIDEO = (
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Evaluation(Tabular, Mapping[str, float]):
+class Evaluation(Keyed[float]):
     """A metric is there only if the data has the labels for it. All run from 0 to 1."""
 
     scores: Scores
@@ -29,14 +29,8 @@ class Evaluation(Tabular, Mapping[str, float]):
     held_out: bool
     notes: list[str]
 
-    def __getitem__(self, metric: str) -> float:
-        return self.scores[metric]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.scores)
-
-    def __len__(self) -> int:
-        return len(self.scores)
+    def _entries(self) -> Mapping[str, float]:
+        return self.scores
 
     def __str__(self) -> str:
         return show_tables(self.tables()[:2])

@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 from surgscribe.core.errors import SurgscribeError, look_up, name_some
 from surgscribe.core.signature import sign
 from surgscribe.core.table import Cell, Spread, Table, for_json, show_tables
-from surgscribe.core.tabular import Tabular
+from surgscribe.core.tabular import Keyed
 from surgscribe.scoring.bootstrap import RESAMPLES, Difference, compare_methods, videos_needed
 from surgscribe.scoring.captions import CaptionScores
 from surgscribe.scoring.metrics import ERRORS, FACTUAL, LANGUAGE, METRICS
@@ -25,7 +25,7 @@ _SECTIONS = {
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison(Tabular, Mapping[str, Sequence[CaptionScores]]):
+class Comparison(Keyed[Sequence[CaptionScores]]):
     """One ranking: methods that had the same kind of input, scored on the same frames."""
 
     methods: Mapping[str, Sequence[CaptionScores]]
@@ -38,14 +38,8 @@ class Comparison(Tabular, Mapping[str, Sequence[CaptionScores]]):
     settings: Mapping[str, object]
     notes: Sequence[str]
 
-    def __getitem__(self, method: str) -> Sequence[CaptionScores]:
-        return self.methods[method]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.methods)
-
-    def __len__(self) -> int:
-        return len(self.methods)
+    def _entries(self) -> Mapping[str, Sequence[CaptionScores]]:
+        return self.methods
 
     def __str__(self) -> str:
         return show_tables(self.tables())

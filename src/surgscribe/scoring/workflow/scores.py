@@ -1,6 +1,6 @@
 """Score per-frame predictions, with intervals over videos and the constant answer's floor."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.table import Cell, Interval, Spread, Table, for_json
-from surgscribe.core.tabular import Tabular
+from surgscribe.core.tabular import Keyed
 from surgscribe.scoring import bootstrap
 from surgscribe.scoring.arrays import Floats, mean_of_defined
 from surgscribe.scoring.counts import Counts
@@ -25,7 +25,7 @@ POOLED_MAP_RESAMPLES = 1_000
 
 
 @dataclass(frozen=True, repr=False)
-class WorkflowScores(Tabular, Mapping[str, float]):
+class WorkflowScores(Keyed[float]):
     """Figures from 0 to 1, averaged over runs where there are several. NaN means undefined."""
 
     task: Task
@@ -47,14 +47,8 @@ class WorkflowScores(Tabular, Mapping[str, float]):
     """The rules that were applied, for signatures."""
     notes: list[str]
 
-    def __getitem__(self, metric: str) -> float:
-        return self.metrics[metric]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.metrics)
-
-    def __len__(self) -> int:
-        return len(self.metrics)
+    def _entries(self) -> Mapping[str, float]:
+        return self.metrics
 
     def cell(self, metric: str) -> Cell:
         return Spread(self[metric], self.sd[metric]) if self.sd else self[metric]
