@@ -2,19 +2,24 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from itertools import groupby
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from PIL import Image
 
+from surgscribe.core.cache import fingerprint
 from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.progress import progress_bar
+from surgscribe.core.store import Store
 from surgscribe.core.streams import batches
-from surgscribe.encoders.cache import EmbeddingCache, Vectors, key_by_answer
+from surgscribe.encoders.cache import Vectors, key_by_answer
 from surgscribe.video.images import to_rgb
 from surgscribe.video.pipeline import map_ahead
 
+T = TypeVar("T")
 Pixels = Any
 """Whatever an encoder's `prepare` hands to its `encode`."""
 _TRIAL_TEXTS = ["A grasper retracts the gallbladder, as 2 clips are applied."]
@@ -97,29 +102,37 @@ class Encoder(ABC):
     def embed_texts(self, texts: Sequence[str]) -> Vectors:
         """One row for each text, not normalised, through the cache."""
         keys = [f"text:{hashlib.sha256(text.encode()).hexdigest()}" for text in texts]
-        cache = EmbeddingCache(
-            self._tried(self.text_key, [partial(self.encode_texts, _TRIAL_TEXTS)])
-        )
-        vectors = cache.read(keys)
-        missing = [
-            pair for pair in dict(zip(keys, texts, strict=True)).items() if pair[0] not in vectors
-        ]
-        vectors.update(self.fill(cache, missing, self.encode_texts))
+        owner = self._tried(self.text_key, [partial(self.encode_texts, _TRIAL_TEXTS)])
+        wanted = dict(zip(keys, texts, strict=True))
+        vectors = self.cached("texts", wanted, dict.items, self.encode_texts, owner)
         return stack(vectors[key] for key in keys)
 
-    def fill(
+    def cached(
         self,
-        cache: EmbeddingCache,
-        inputs: Iterable[tuple[str, Any]],
+        title: str,
+        wanted: Mapping[str, T],
+        load: Callable[[dict[str, T]], Iterable[tuple[str, Any]]],
         encode: Callable[[list[Any]], Vectors],
-    ) -> Iterator[tuple[str, Vectors]]:
-        """Encode keyed inputs in batches. Each is stored at once, so that a stopped job resumes."""
-        for batch in batches(inputs, self.batch_size):
-            rows = self._checked(encode([value for _, value in batch]), len(batch))
-            vectors = dict(zip((key for key, _ in batch), rows, strict=True))
-            cache.write(vectors)
-            self.encoded += len(batch)
-            yield from vectors.items()
+        owner: str | None = None,
+    ) -> dict[str, Vectors]:
+        """Vectors by key. `load` gives the inputs of those that the cache lacks, if it can.
+
+        Each batch is stored at once, so that a stopped job resumes.
+        """
+        store = Store(fingerprint(owner or self.cache_key))
+        vectors = {key: np.frombuffer(value, "<f4") for key, value in store.read(wanted).items()}
+        if missing := {key: item for key, item in wanted.items() if key not in vectors}:
+            with progress_bar(f"Embedding {title}", len(missing)) as advance:
+                for batch in batches(load(missing), self.batch_size):
+                    keys, inputs = zip(*batch, strict=True)
+                    new = dict(
+                        zip(keys, self._checked(encode(list(inputs)), len(batch)), strict=True)
+                    )
+                    store.write({key: row.astype("<f4").tobytes() for key, row in new.items()})
+                    vectors |= new
+                    self.encoded += len(batch)
+                    advance(len(batch))
+        return vectors
 
     def _checked(self, result: Vectors, count: int) -> Vectors:
         vectors = np.asarray(result, np.float32)
@@ -193,8 +206,8 @@ class WindowEncoder(Encoder):
 
     def pool(self, windows: Sequence[Sequence[Pixels]]) -> Vectors:
         """For each window, the mean of its unit outputs and then that of its plain outputs."""
-        outputs = np.asarray(self.encode(windows), np.float32)
-        return np.hstack([unit_length(outputs).mean(axis=1), outputs.mean(axis=1)])
+        runs = (np.asarray(self.encode(list(run)), np.float32) for _, run in groupby(windows, len))
+        return np.block([[unit_length(run).mean(axis=1), run.mean(axis=1)] for run in runs])
 
     def embed_images(self, images: Iterable[Image.Image]) -> Vectors:
         """One row for each image, taken as a window of one frame."""

@@ -1,17 +1,17 @@
 """Embed the boxes of a frame, as GRAC does for its node and edge features."""
 
 import math
-from collections.abc import Sequence
-from itertools import chain
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from PIL import Image
 
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.progress import progress_bar
 from surgscribe.core.scene import Box, Scene
 from surgscribe.encoders.base import Encoder, ImageEncoder, Pixels, stack
-from surgscribe.encoders.cache import EmbeddingCache, Vectors
+from surgscribe.encoders.cache import Vectors
 from surgscribe.video.scene_pictures import picture_keys, read_pictures
 
 CROP_SIZE = (224, 224)
@@ -28,27 +28,28 @@ def embed_crops(
         [_key(scene, picture, box) for box in boxes]
         for scene, picture, (_, boxes) in zip(scenes, pictures, items, strict=True)
     ]
-    cache = EmbeddingCache(encoder.cache_key)
-    vectors = cache.read(set(chain(*keys)))
-    missing: dict[str, dict[str, Box]] = {}
-    for picture, (_, boxes), row in zip(pictures, items, keys, strict=True):
-        for key, box in zip(row, boxes, strict=True):
-            if key not in vectors:
-                missing.setdefault(picture, {})[key] = box
-    showing = dict(zip(pictures, scenes, strict=True))
-    wanted = {showing[picture]: boxes for picture, boxes in missing.items()}
-
-    def prepare(scene: Scene, image: Image.Image) -> list[tuple[str, Pixels]]:
-        return [(key, encoder.prepare_whole(crop(image, b))) for key, b in wanted[scene].items()]
-
-    prepared = read_pictures(list(wanted), prepare, encoder.batch_size)
-    crops = chain.from_iterable(pixels for _, pixels in prepared)
-    with progress_bar("Embedding boxes", sum(map(len, missing.values()))) as advance:
-        for key, vector in encoder.fill(cache, crops, encoder.encode):
-            vectors[key] = vector
-            advance(1)
+    wanted = {
+        key: (scene, box)
+        for scene, (_, boxes), row in zip(scenes, items, keys, strict=True)
+        for key, box in zip(row, boxes, strict=True)
+    }
+    vectors = encoder.cached("boxes", wanted, partial(_prepared, encoder), encoder.encode)
     width = len(next(iter(vectors.values()), ()))
     return [stack(vectors[key] for key in row).reshape(len(row), width) for row in keys]
+
+
+def _prepared(
+    encoder: ImageEncoder, wanted: dict[str, tuple[Scene, Box]]
+) -> Iterator[tuple[str, Pixels]]:
+    boxes: dict[Scene, dict[str, Box]] = defaultdict(dict)
+    for key, (scene, box) in wanted.items():
+        boxes[scene][key] = box
+
+    def prepare(scene: Scene, image: Image.Image) -> list[tuple[str, Pixels]]:
+        return [(key, encoder.prepare_whole(crop(image, b))) for key, b in boxes[scene].items()]
+
+    for _, crops in read_pictures(list(boxes), prepare, encoder.batch_size):
+        yield from crops
 
 
 def crop_encoder(encoder: Encoder) -> ImageEncoder:

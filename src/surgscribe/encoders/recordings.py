@@ -2,14 +2,13 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import groupby
+from functools import partial
 from typing import Protocol
 
 import numpy as np
 from PIL import Image
 
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.progress import progress_bar
 from surgscribe.encoders.base import (
     Encoder,
     ImageEncoder,
@@ -18,7 +17,7 @@ from surgscribe.encoders.base import (
     stack,
     unit_length,
 )
-from surgscribe.encoders.cache import EmbeddingCache, Vectors
+from surgscribe.encoders.cache import Vectors
 from surgscribe.encoders.precomputed import PrecomputedEncoder
 from surgscribe.video.footage import open_footage
 from surgscribe.video.sources import Recording
@@ -114,16 +113,11 @@ def _mean(vectors: Vectors, windows: Numbers, unit: bool) -> Vectors:
 def _by_frame(
     encoder: ImageEncoder, footage: Frames, name: str, keys: Mapping[int, str]
 ) -> Vectors:
-    cache = EmbeddingCache(encoder.cache_key)
-    vectors = cache.read(keys.values())
-    missing = sorted({key: n for n, key in keys.items() if key not in vectors}.values())
-    if missing:
-        frames = footage.read(missing, encoder.prepare, encoder.batch_size)
-        inputs = ((keys[number], pixels) for number, pixels in frames)
-        with progress_bar(f"Embedding {name}", len(missing)) as advance:
-            for key, vector in encoder.fill(cache, inputs, encoder.encode):
-                vectors[key] = vector
-                advance(1)
+    def load(missing: dict[str, int]) -> Iterator[tuple[str, Pixels]]:
+        frames = footage.read(sorted(missing.values()), encoder.prepare, encoder.batch_size)
+        return ((keys[number], pixels) for number, pixels in frames)
+
+    vectors = encoder.cached(name, {key: n for n, key in keys.items()}, load, encoder.encode)
     if lost := {number for number, key in keys.items() if key not in vectors}:
         raise _FramesLost(lost)
     return stack(vectors[key] for key in keys.values())
@@ -142,15 +136,7 @@ def _by_window(
 
     rows = {length: [(key_of(row), row) for row in windows[length].tolist()] for length in windows}
     wanted = dict(pair for pairs in rows.values() for pair in pairs)
-    cache = EmbeddingCache(encoder.cache_key)
-    vectors = cache.read(wanted)
-    missing = {key: row for key, row in wanted.items() if key not in vectors}
-    with progress_bar(f"Embedding {name}", len(missing)) as advance:
-        filled = _fill_windows(encoder, footage, missing)
-        for _, same_length in groupby(filled, key=lambda pair: len(pair[1])):
-            for key, vector in encoder.fill(cache, same_length, encoder.pool):
-                vectors[key] = vector
-                advance(1)
+    vectors = encoder.cached(name, wanted, partial(_fill_windows, encoder, footage), encoder.pool)
     half = 0 if unit else 1
     return {
         length: stack(vectors[key].reshape(2, -1)[half] for key, _ in pairs)
