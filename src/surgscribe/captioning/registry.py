@@ -2,8 +2,8 @@
 
 from collections import UserDict
 from collections.abc import Mapping, MutableMapping
-from importlib import import_module
-from typing import Any, NamedTuple
+from pkgutil import resolve_name
+from typing import Any, NamedTuple, get_args
 
 from pydantic import ValidationError
 
@@ -29,18 +29,10 @@ class CaptionerKind(NamedTuple):
             raise SurgscribeError(f"Cannot use the setting{where}: {first['msg']}.") from error
 
 
-class _Family(NamedTuple):
-    """The names of a module of this package, and of its two classes."""
-
-    module: str
-    captioner: str
-    settings: str
-
-
 class _Registry(UserDict[str, Any]):
     """Imports a captioner when it is looked up, so that only those that need PyTorch wait for it.
 
-    It holds a `CaptionerKind`, or a family with the settings that differ from its class's.
+    It holds a `CaptionerKind`, or a class's place with the settings that differ from its own.
     """
 
     def __contains__(self, name: object) -> bool:
@@ -54,38 +46,30 @@ class _Registry(UserDict[str, Any]):
             raise KeyError(name)
         if isinstance(entry := self.data[name], CaptionerKind):
             return entry
-        family, changes = entry
-        module = import_module(f"{__package__}.{family.module}")
-        return CaptionerKind(
-            getattr(module, family.captioner), getattr(module, family.settings)(**changes)
-        )
+        place, changes = entry
+        captioner = resolve_name(f"{__package__}.{place}")
+        (settings,) = get_args(captioner.__orig_bases__[0])  # As in `Captioner[FloorSettings]`.
+        return CaptionerKind(captioner, settings(**changes))
 
 
-_GRAC = _Family("grac", "Grac", "GracSettings")
-_FLOOR = _Family("floors", "Floor", "FloorSettings")
-_TRANSFORMER = _Family("baselines.transformer", "Transformer", "BaselineSettings")
-_M2 = _Family("baselines.m2", "MeshedMemory", "MeshedMemorySettings")
-_AOA = _Family("baselines.aoa", "AttentionOnAttention", "BaselineSettings")
-_GET = _Family("baselines.get", "GlobalEnhanced", "BaselineSettings")
-_SGT = _Family("baselines.sgt", "SceneGraphGuided", "SceneGraphGuidedSettings")
-
+_GRAC, _FLOOR = "grac:Grac", "floors:Floor"
 _LEARNING = ("fit", "weights", "load_weights")
 
 DEFAULT_CAPTIONER = "grounded"
 CAPTIONERS: MutableMapping[str, CaptionerKind] = _Registry(
     {
-        "grounded": (_Family("grounded", "Grounded", "GroundedSettings"), {}),
+        "grounded": ("grounded:Grounded", {}),
         "grac": (_GRAC, {}),
         "grac-no-edges": (_GRAC, {"retrieved": 0, "edges": False}),
         "grac-graph-only": (_GRAC, {"retrieved": 0}),
         "grac-caption-only": (_GRAC, {"comparison": False}),
         "grac-no-compatibility": (_GRAC, {"compatibility_weight": 0}),
         "grac-temporal": (_GRAC, {"temporal": True}),
-        "transformer": (_TRANSFORMER, {}),
-        "m2": (_M2, {}),
-        "aoa": (_AOA, {}),
-        "get": (_GET, {"learning_rate": 3e-4}),
-        "sgt": (_SGT, {"learning_rate": 3e-4}),
+        "transformer": ("baselines.transformer:Transformer", {}),
+        "m2": ("baselines.m2:MeshedMemory", {}),
+        "aoa": ("baselines.aoa:AttentionOnAttention", {}),
+        "get": ("baselines.get:GlobalEnhanced", {"learning_rate": 3e-4}),
+        "sgt": ("baselines.sgt:SceneGraphGuided", {"learning_rate": 3e-4}),
         "top1-copy": (_GRAC, {"copy_top_caption": True}),
         "constant": (_FLOOR, {"rule": "constant"}),
         "lookup": (_FLOOR, {"rule": "lookup"}),
