@@ -1,6 +1,6 @@
 """Fit a probe's classifier, choosing its regularisation from the training videos alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -60,14 +60,13 @@ def choose(task: Task, videos: Sequence[Examples]) -> Choice:
     # Weighting moves a class's scores up or down as a whole, which F1 sees and AP does not.
     settings = list(product((False,) if task.multi_label else (False, True), STRENGTHS))
     logits: dict[tuple[bool, float], list[NDArray[Any]]] = {setting: [] for setting in settings}
-    truth, folds = [], min(INNER_FOLDS, len(videos))
-    for fold in range(folds):
-        problem = _problem(task, [video for at, video in enumerate(videos) if at % folds != fold])
-        truth += [video.labels for video in videos[fold::folds]]
+    truth = []
+    for problem, held_out in cross_validation(task, videos, INNER_FOLDS):
+        truth += [videos[at].labels for at in held_out]
         for balanced, c in settings:
             # Each kept frame stands for `step` of them.
             linear = problem.fit(c * step, balanced, _TOLERANCE_TO_RANK)
-            logits[balanced, c] += [linear.logits(video.features) for video in videos[fold::folds]]
+            logits[balanced, c] += [linear.logits(videos[at].features) for at in held_out]
 
     def loss(setting: tuple[bool, float]) -> float:
         return -headline_score(task, truth, [answer(task, rows) for rows in logits[setting]])
@@ -80,6 +79,15 @@ def choose(task: Task, videos: Sequence[Examples]) -> Choice:
         return choice
     mean = np.mean([np.concatenate(logits[balanced, c]) for c in best], axis=0)
     return choice._replace(threshold=_threshold(np.concatenate(truth), answer(task, mean)))
+
+
+def cross_validation(
+    task: Task, videos: Sequence[Examples], folds: int
+) -> Iterator[tuple[LogisticProblem, range]]:
+    """For each fold, the problem without its videos, and their places."""
+    for fold in range(min(folds, len(videos))):
+        others = [video for at, video in enumerate(videos) if at % folds != fold]
+        yield _problem(task, others), range(fold, len(videos), folds)
 
 
 def answer(task: Task, logits: NDArray[np.float64]) -> NDArray[Any]:

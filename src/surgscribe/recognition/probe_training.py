@@ -1,11 +1,9 @@
 """The probe that `--save` keeps, with all that `describe` needs beside its weights."""
 
-from dataclasses import replace
 from statistics import median_low
 
 import numpy as np
 
-from surgscribe.core.logistic import LogisticProblem
 from surgscribe.datasets.labels import LabelSet, find_footage
 from surgscribe.encoders import Encoder
 from surgscribe.encoders.cache import Vectors
@@ -16,8 +14,9 @@ from surgscribe.perception.out_of_distribution import Familiarity
 from surgscribe.perception.phase_order import PhaseOrder
 from surgscribe.perception.pictures import Picture, shrunk
 from surgscribe.recognition.features import embed_labelled
-from surgscribe.recognition.fitting import Choice, Examples, fit_classifier
+from surgscribe.recognition.fitting import Choice, Examples, cross_validation, fit_classifier
 from surgscribe.recognition.probe import Probe, ProbeCard
+from surgscribe.scoring.workflow import Task
 from surgscribe.video.footage import open_footage, telling_digests
 
 _LEAST_VIDEOS, _FOLDS = 3, 4
@@ -25,15 +24,9 @@ _FRAMES_TO_JUDGE = 4
 
 
 def probe_for_describing(train: LabelSet, encoder: Encoder, window: int) -> Probe:
-    has_footage, briefest = (
-        not isinstance(encoder, PrecomputedEncoder),
-        briefest_window(encoder, window),
-    )
-    embedded = list(
-        embed_labelled(
-            replace(train, problems=()), encoder, sorted({briefest, window}), has_footage
-        )
-    )
+    has_footage = not isinstance(encoder, PrecomputedEncoder)
+    briefest = briefest_window(encoder, window)
+    embedded = list(embed_labelled(train, encoder, sorted({briefest, window}), has_footage))
     examples = [Examples(rows[window], video.labels) for video, rows in embedded]
     linear, choice = fit_classifier(train.task, examples)
     footage = list(map(open_footage, find_footage(train).values())) if has_footage else []
@@ -42,9 +35,7 @@ def probe_for_describing(train: LabelSet, encoder: Encoder, window: int) -> Prob
         for one in footage
         for _, image in one.read(one.overview(_FRAMES_TO_JUDGE), shrunk, skip_unreadable=True)
     ]
-    held_out = (
-        [] if train.task.multi_label else _held_out(examples, len(train.task.classes), choice)
-    )
+    held_out = _held_out(train.task, examples, choice)
     hits = [
         said.argmax(axis=1) == one.labels for said, one in zip(held_out, examples, strict=False)
     ]
@@ -71,14 +62,12 @@ def probe_for_describing(train: LabelSet, encoder: Encoder, window: int) -> Prob
     return Probe(card, linear, familiarity, order)
 
 
-def _held_out(examples: list[Examples], classes: int, choice: Choice) -> list[Vectors]:
+def _held_out(task: Task, examples: list[Examples], choice: Choice) -> list[Vectors]:
     """Each video's chances from a probe that has not seen it, where there are enough videos."""
+    if task.multi_label or len(examples) < _LEAST_VIDEOS:
+        return []
     chances = {}
-    for fold in range(min(_FOLDS, len(examples)) if len(examples) >= _LEAST_VIDEOS else 0):
-        others = [one for at, one in enumerate(examples) if at % _FOLDS != fold]
-        features, truth = map(np.concatenate, zip(*others, strict=True))
-        problem = LogisticProblem(features, truth, classes)
+    for problem, held_out in cross_validation(task, examples, _FOLDS):
         linear = problem.fit(median_low(choice.c), choice.balanced, tolerance=1e-5)
-        for at in range(fold, len(examples), _FOLDS):
-            chances[at] = linear.chances(examples[at].features)
+        chances |= {at: linear.chances(examples[at].features) for at in held_out}
     return [chances[at] for at in sorted(chances)]

@@ -1,15 +1,14 @@
 """Evaluate linear probes on frozen embeddings, with more or less training data."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
 
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.logistic import Linear
 from surgscribe.core.names import Names, whole_numbers, with_commas
 from surgscribe.core.progress import progress_bar
 from surgscribe.datasets.labels import LabelSet
@@ -21,23 +20,9 @@ from surgscribe.recognition.partitions import Partition
 from surgscribe.recognition.probe import Probe
 from surgscribe.recognition.probe_training import probe_for_describing
 from surgscribe.recognition.results import Result, Run
-from surgscribe.scoring.workflow import Task
 
 WINDOW = 32
 SEEDS = 5
-
-
-@dataclass
-class _Fits:
-    """Classifiers by the videos that they learn from, so that equal draws are fitted once."""
-
-    task: Task
-    done: dict[tuple[str, ...], tuple[Linear, Choice]] = field(default_factory=dict)
-
-    def on(self, videos: Mapping[str, Examples]) -> tuple[Linear, Choice]:
-        if (key := tuple(videos)) not in self.done:
-            self.done[key] = fit_classifier(self.task, list(videos.values()))
-        return self.done[key]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -88,7 +73,9 @@ def evaluate_probe(
     protocol = train.fingerprint if len(folds) == 1 else f"left-out-{len(folds)}-fold"
     shared = {"encoder": encoder.name, "weights": encoder.key, "train": protocol}
     shared |= {"fps": f"{labels.dataset.fps:g}", "pooling": POOLING, "probe": "logistic"}
-    fits, runs = _Fits(labels.task), []
+    # Equal draws of whole videos are fitted once.
+    fitted = cache(lambda names: fit_classifier(labels.task, [examples[name] for name in names]))
+    runs = []
     draws = {setting: 1 if setting == ("percent", 100) else seeds for setting in settings}
     with progress_bar("Fitting probes", sum(draws.values()) * len(folds)) as advance:
         for (kind, amount), count in draws.items():
@@ -98,9 +85,8 @@ def evaluate_probe(
                 for fold in folds:
                     pool = {name: examples[name] for name in fold.train}
                     if kind == "percent":
-                        linear, choice = fits.on(
-                            seen := partitions.share_of_videos(pool, amount, seed)
-                        )
+                        seen = partitions.share_of_videos(pool, amount, seed)
+                        linear, choice = fitted(tuple(seen))
                     else:
                         seen = partitions.examples_of_each_class(pool, amount, seed)
                         linear, choice = fit_classifier(labels.task, list(seen.values()))
@@ -113,7 +99,7 @@ def evaluate_probe(
             run = Run.scored(test, setting, predictions, signed, null_triplets=null_triplets)
             runs.append(replace(run, details={"seeds": count, "fits": records}))
 
-    fit_probe = partial(probe_for_describing, train, encoder, window)
+    fit_probe = partial(probe_for_describing, replace(train, problems=()), encoder, window)
     return ProbeResult("probe", encoder.name, test, runs, len(runs) - 1, fit_probe=fit_probe)
 
 
