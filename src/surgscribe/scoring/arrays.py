@@ -1,5 +1,7 @@
 """Operations on ragged rows that are stored end to end in one array."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -91,3 +93,11 @@ def ratio(top: ArrayLike, bottom: ArrayLike, otherwise: float = np.nan) -> Float
 def mean_of_defined(values: Floats, axis: int) -> Floats:
     """Leaves out NaN, without NumPy's warning where there is nothing else."""
     return ratio(np.nansum(values, axis=axis), np.sum(~np.isnan(values), axis=axis))
+
+
+def least_by_group(costs: NDArray[np.floating], starts: Ints, count: int) -> Iterator[list[int]]:
+    """For each row, the cheapest column of each of its `count` cheapest groups of columns."""
+    stops = [*starts[1:], costs.shape[1]]
+    rankings = np.argsort(np.minimum.reduceat(costs, starts, axis=1), kind="stable")[:, :count]
+    for row, groups in zip(costs, rankings, strict=True):
+        yield [starts[group] + row[starts[group] : stops[group]].argmin() for group in groups]

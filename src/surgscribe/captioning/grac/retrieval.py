@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from torch import Tensor
 
 from surgscribe.captioning.corpus import Example
 from surgscribe.captioning.neural.packing import Indices, take
-from surgscribe.scoring.arrays import offsets_of
+from surgscribe.scoring.arrays import least_by_group, offsets_of
 from surgscribe.scoring.corpus import number
 
 
@@ -42,15 +41,12 @@ class Bank:
             similarities = (queries.detach().float() @ self._embeddings.T).cpu().numpy()
         own = np.array([self._sequence_numbers.get(name, -1) for name in sequences])
         similarities[own[:, None] == self.sequences[self._order]] = -np.inf
-        by_activity = np.maximum.reduceat(similarities, self._bounds[:-1], axis=1)
-        spans = list(pairwise(self._bounds))
-        hits = []
-        for query, ranking in enumerate(np.argsort(-by_activity, kind="stable")[:, :count]):
-            for start, stop in (spans[activity] for activity in ranking):
-                best = start + similarities[query, start:stop].argmax()
-                if np.isfinite(similarity := float(similarities[query, best])):
-                    hits.append(Hit(query, int(self._order[best]), similarity))
-        return hits
+        return [
+            Hit(query, int(self._order[at]), float(similarities[query, at]))
+            for query, best in enumerate(least_by_group(-similarities, self._bounds[:-1], count))
+            for at in best
+            if np.isfinite(similarities[query, at])
+        ]
 
 
 class ContrastiveSampler:

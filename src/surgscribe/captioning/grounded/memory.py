@@ -14,6 +14,7 @@ from surgscribe.captioning.graphs.graph import Features
 from surgscribe.captioning.grounded.action_classifier import ActionClassifier
 from surgscribe.captioning.grounded.subjects import Lesson, SubjectFeatures
 from surgscribe.core.scene import Triplet
+from surgscribe.scoring.arrays import least_by_group
 
 _DISTANCES_AT_ONCE = 1 << 22
 
@@ -34,9 +35,8 @@ def keys_of(rows: SubjectFeatures, actions: ActionClassifier) -> Features:
 class Memory:
     def __init__(self, lessons: Sequence[Lesson], keys: Features) -> None:
         self._lessons, self._keys = lessons, keys
-        self._sequences = np.unique([s.graph.sequence for s, _, _ in lessons], return_inverse=True)[
-            1
-        ]
+        sequences = [subject.graph.sequence for subject, _, _ in lessons]
+        _, self._sequences = np.unique(sequences, return_inverse=True)
         rows: dict[Hashable, list[int]] = defaultdict(list)
         for row in np.argsort(self._sequences, kind="stable"):
             subject, _, fact = lessons[row]
@@ -68,10 +68,7 @@ class Memory:
         known = self._keys[rows]
         lengths = (known**2).sum(axis=1)
         starts = np.flatnonzero(np.diff(self._sequences[rows], prepend=-1))
-        stops = [*starts[1:], len(rows)]
         for block in np.array_split(keys, 1 + len(keys) * len(rows) // _DISTANCES_AT_ONCE):
             distances = (block**2).sum(axis=1, keepdims=True) + lengths - 2 * block @ known.T
-            by_video = np.minimum.reduceat(distances, starts, axis=1)
-            for line, videos in zip(distances, np.argsort(by_video, kind="stable"), strict=True):
-                best = (starts[v] + line[starts[v] : stops[v]].argmin() for v in videos[:count])
+            for line, best in zip(distances, least_by_group(distances, starts, count), strict=True):
                 yield [Neighbour(self._lessons[rows[at]], max(float(line[at]), 0)) for at in best]
