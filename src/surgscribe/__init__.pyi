@@ -14,5 +14,5 @@ from .studies.demo import run_demo as run_demo
 from .studies.evaluate import evaluate as evaluate
 from .studies.inspection import inspect as inspect
 from .studies.score import score_files as score_files
-from .studies.score_predictions import score_predictions as score_predictions
+from .studies.score import score_predictions as score_predictions
 from .studies.study import Study as Study

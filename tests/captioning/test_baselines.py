@@ -17,7 +17,7 @@ from surgscribe.captioning.neural.graph_batch import GraphBatch
 from surgscribe.captioning.neural.layers import Attention
 from surgscribe.captioning.neural.packing import Packing
 from surgscribe.captioning.neural.trainer import Trainer
-from surgscribe.studies.score_predictions import score_predictions
+from surgscribe.studies.score import score_predictions
 from tests.scenes import tiny_job, train_tiny
 
 CPU = torch.device("cpu")

@@ -16,7 +16,7 @@ from surgscribe.core.errors import SurgscribeError
 from surgscribe.datasets.scenes import read_scenes
 from surgscribe.perception import training_loop
 from surgscribe.perception.pictures import Picture
-from surgscribe.studies.score_predictions import score_predictions
+from surgscribe.studies.score import score_predictions
 from tests.scenes import changed, read_lines, tiny_job, tiny_options, train_tiny, xml_set
 
 SHORT = {"max_epochs": 4, "patience": 2}

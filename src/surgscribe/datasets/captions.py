@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -55,10 +55,14 @@ class CaptionFile:
 
 def read_captions(path: str | Path, role: Role) -> CaptionFile:
     """Read JSON Lines, JSON, CSV or one caption a line, by the file's suffix."""
-    file = CaptionFile(Path(path))
+    return captions_in(_records(Path(path), role), Path(path), role)
+
+
+def captions_in(records: Iterable[Record], path: Path, role: Role) -> CaptionFile:
+    file = CaptionFile(path)
     repeated: list[str] = []
     runs: list[dict[str, Any]] = []
-    for position, (source, entry) in enumerate(_records(file.path, role), start=1):
+    for position, (source, entry) in enumerate(records, start=1):
         fields = _fields(entry)
         id_name = next((name for name in _IDS if fields.get(name) not in (None, "")), None)
         if position == 1:

@@ -22,7 +22,7 @@ from surgscribe.review.describing import describe
 from surgscribe.review.summary import summarise
 from surgscribe.review.wording import clock
 from surgscribe.scoring import METRICS, CaptionScores
-from surgscribe.studies.score_predictions import score_predictions
+from surgscribe.studies.score import score_predictions
 
 logger = logging.getLogger(__name__)
 

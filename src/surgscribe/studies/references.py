@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.names import video_key
@@ -63,26 +64,30 @@ def match_frames(
         return _match_scenes(run, references, split)
     if split is not None:
         raise SurgscribeError("--split needs a data set as the references, not a file of captions.")
-    vocabulary = Vocabulary.from_stamp(run.run, run.path)
-    if run.has_ids and references.has_ids:
-        require_same_ids(run.captions, references.captions)
-        videos = run.videos | references.videos
-        return Frames(run.captions, references.captions, videos, run.held_out, vocabulary)
+    vocabulary, notes = Vocabulary.from_stamp(run.run, run.path), []
+    if not (run.has_ids and references.has_ids):
+        ours, theirs = _pair_by_position(run, references)
+        ids = ours if run.has_ids else theirs
+        run, references = _renamed(run, ours, ids), _renamed(references, theirs, ids)
+        notes.append("Captions were paired in the files' order, as not both files have ids.")
+    require_same_ids(run.captions, references.captions)
+    videos = run.videos | references.videos
+    return Frames(run.captions, references.captions, videos, run.held_out, vocabulary, notes=notes)
 
-    ours, theirs = _pair_by_position(run, references)
-    ids = ours if run.has_ids else theirs
-    frames = Frames({}, {}, {}, {}, vocabulary)
-    for id, our, their in zip(ids, ours, theirs, strict=True):
-        frames.predictions[id], frames.references[id] = (
-            run.captions[our],
-            references.captions[their],
-        )
-        if video := references.videos.get(their) or run.videos.get(our):
-            frames.videos[id] = video
-        if our in run.held_out:
-            frames.held_out[id] = run.held_out[our]
-    frames.notes.append("Captions were paired in the files' order, as not both files have ids.")
-    return frames
+
+def _renamed(file: CaptionFile, old: Iterable[str], new: Iterable[str]) -> CaptionFile:
+    """Only the frames with the `old` ids, under the `new` ones."""
+    ids = dict(zip(new, old, strict=True))
+
+    def moved(by_id: dict[str, Any]) -> dict[str, Any]:
+        return {id: by_id[own] for id, own in ids.items() if own in by_id}
+
+    return replace(
+        file,
+        captions=moved(file.captions),
+        videos=moved(file.videos),
+        held_out=moved(file.held_out),
+    )
 
 
 def _is_data_set(path: Path) -> bool:
@@ -197,11 +202,7 @@ def _at_labelled_frames(run: CaptionFile, data: SceneSet) -> CaptionFile:
             f"None of these frames is labelled. They are of {name_some(frames)}, and the labels of "
             f"{name_some(data.sequences)}. Give the data set of these recordings."
         )
-    return replace(
-        run,
-        captions={id: run.captions[own] for id, own in ids.items()},
-        held_out={id: run.held_out[own] for id, own in ids.items() if own in run.held_out},
-    )
+    return _renamed(run, ids.values(), ids)
 
 
 def _vocabulary(run: CaptionFile, data: SceneSet) -> Vocabulary:

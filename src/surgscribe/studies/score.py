@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING
 
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.names import Names, with_commas
-from surgscribe.datasets.captions import CaptionFile, read_captions
+from surgscribe.datasets.captions import CaptionFile, captions_in, read_captions
 from surgscribe.scoring.captions import CaptionScores, score_captions
 from surgscribe.studies.references import Frames, match_frames, read_references
 
 if TYPE_CHECKING:
+    from surgscribe.captioning import Predictions, Scenes
     from surgscribe.datasets.scenes import SceneSet
 
 RUN_FIELDS = ("model", "inputs", "encoder", "seed")
@@ -72,6 +73,19 @@ def score_files(
     described = {name: run.run.get(name) for name in RUN_FIELDS}
     settings = {**frames.settings, **described, "held_out": held_out, **scores.settings}
     return replace(scores, settings=settings, notes=notes, videos=videos)
+
+
+def score_predictions(
+    predictions: Predictions | Scenes,
+    data: str | Path | SceneSet,
+    metrics: Iterable[str] | str | None = None,
+    *,
+    floor: bool = True,
+) -> CaptionScores:
+    """Gives what `score_files` gives for the saved predictions."""
+    name = predictions.run["model"]
+    run = captions_in(((name, line) for line in predictions.records()), Path(name), "predictions")
+    return score_files(run, data, metrics, floor=floor)
 
 
 def _all_captions(references: CaptionFile | SceneSet) -> list[list[str]]:

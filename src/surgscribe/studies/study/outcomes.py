@@ -9,7 +9,7 @@ from surgscribe.core.parser import TripletParser
 from surgscribe.core.scene import Facts
 from surgscribe.scoring import CaptionScores
 from surgscribe.studies.compare import Comparison, compare_scores
-from surgscribe.studies.score_predictions import score_predictions
+from surgscribe.studies.score import score_predictions
 from surgscribe.studies.study.schedule import Schedule
 from surgscribe.studies.study.steps import Step
 
