@@ -10,7 +10,7 @@ from surgscribe.captioning.registry import CaptionerKind
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.scene import Triplet
 from surgscribe.studies.study import Study
-from surgscribe.studies.study.outcomes import Judged
+from surgscribe.studies.study.outcomes import ParsedCaption
 from surgscribe.studies.study.schedule import run_steps
 from surgscribe.studies.study.tables import copies_action, is_misled
 from tests.labelled_sets import briefly
@@ -194,7 +194,7 @@ def test_two_workers_give_the_local_study_though_one_is_killed(
 def test_a_study_whose_workers_write_elsewhere_says_so(synthetic, tmp_path, cluster):
     file = plan(tmp_path, SCORES + "seeds = [1]\nmethods.lookup = {}")
     study = Study(file, synthetic.path, tmp_path / "out", scheduler=cluster.address)
-    study._cluster._brief = study._cluster._brief._replace(out=tmp_path / "the worker's own")
+    study._cluster._spec = study._cluster._spec._replace(out=tmp_path / "the worker's own")
     with pytest.raises(SurgscribeError, match=r"lookup, seed 1: .* a disk that all machines share"):
         study.run()
 
@@ -259,7 +259,7 @@ def test_a_copied_action_needs_the_right_instruments_and_a_wrong_action():
         for fact in (("hook", "cut"), ("hook", "grasp"), ("clipper", "cut"))
     )
     frames = [
-        Judged(Caption("", ""), said, cuts, [top])
+        ParsedCaption(Caption("", ""), said, cuts, [top])
         for said, top in [(grasps, grasps), (cuts, grasps), (cuts, cuts), (other, other)]
     ]
     assert list(map(is_misled, frames)) == [True, True, False, False]

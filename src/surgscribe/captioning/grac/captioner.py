@@ -31,7 +31,7 @@ logger = logging.getLogger(__name__)
 ADJACENT_SECONDS = 1.5
 
 
-class Reading(NamedTuple):
+class ForwardPass(NamedTuple):
     """All that one pass over a batch of queries yields."""
 
     memory: Memory
@@ -137,14 +137,14 @@ class Grac(NeuralCaptioner[GracSettings]):
         frames: Neighbours[Graph],
         also_embed: Sequence[Graph] = (),
         random: np.random.Generator | None = None,
-    ) -> Reading:
+    ) -> ForwardPass:
         """Encode, retrieve, compare and condition. `random` switches caption dropout on."""
         network, settings = self.network, self.settings
         graphs, owners, moments = zip(*self._query_frames(queries, frames), strict=True)
         encoded = self.encode([*graphs, *also_embed])
         memory = network.query_encoder(encoded, np.array(owners), np.array(moments))
         if not settings.retrieved:
-            return Reading(memory, [], [], None, None)
+            return ForwardPass(memory, [], [], None, None)
 
         embeddings = network.retrieval_head(encoded.graphs)
         # Training on one sequence retrieves nothing, which leaves the caption memory untrained.
@@ -165,7 +165,7 @@ class Grac(NeuralCaptioner[GracSettings]):
                 torch.cat([memory.tokens, network.caption_encoder(captions, condition)]),
                 Packing(np.concatenate([memory.packing.rows, rows]), len(queries), self.device),
             )
-        return Reading(memory, hits, matchings, compared, embeddings)
+        return ForwardPass(memory, hits, matchings, compared, embeddings)
 
     def encode(self, graphs: Sequence[Graph]) -> Encoded:
         encoded: Encoded = self.network.graph_encoder(

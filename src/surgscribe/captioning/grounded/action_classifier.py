@@ -14,7 +14,7 @@ from surgscribe.captioning.corpus import Corpus
 from surgscribe.captioning.graphs.graph import Features
 from surgscribe.captioning.grounded.settings import GroundedSettings
 from surgscribe.captioning.grounded.subjects import (
-    Lesson,
+    Exemplar,
     SubjectFeatures,
     features_of,
     for_each_class,
@@ -50,13 +50,13 @@ class ActionClassifier:
     """By number of facts: how much more often captions have it than independent mentions would."""
 
     @classmethod
-    def fit(cls, lessons: Sequence[Lesson], corpus: Corpus, settings: GroundedSettings) -> Self:
-        rows = features_of([lesson.subject for lesson in lessons], corpus)
-        videos = Counter(name for name, _ in {(s.name, s.graph.sequence) for s, _, _ in lessons})
+    def fit(cls, exemplars: Sequence[Exemplar], corpus: Corpus, settings: GroundedSettings) -> Self:
+        rows = features_of([exemplar.subject for exemplar in exemplars], corpus)
+        videos = Counter(name for name, _ in {(s.name, s.graph.sequence) for s, _, _ in exemplars})
         rarity = [
             1 - videos[name] / len(corpus.sequences) for name in corpus.vocabulary.instruments
         ]
-        acts = sorted({(fact.action, fact.target) for _, _, fact in lessons if fact})
+        acts = sorted({(fact.action, fact.target) for _, _, fact in exemplars if fact})
         untrained = Linear(*[np.zeros(0, dtype=np.float32)] * 2)
         fitted = cls(
             settings,
@@ -69,18 +69,18 @@ class ActionClassifier:
             size_weights=np.ones(_SIZES, dtype=np.float32),
         )
         situations = [
-            (s.graph.sequence, s.name, frozenset(s.others(active=True))) for s, _, _ in lessons
+            (s.graph.sequence, s.name, frozenset(s.others(active=True))) for s, _, _ in exemplars
         ]
-        said = [row for row, lesson in enumerate(lessons) if lesson.fact]
-        labels = [acts.index((fact.action, fact.target)) for _, _, fact in lessons if fact]
+        said = [row for row, exemplar in enumerate(exemplars) if exemplar.fact]
+        labels = [acts.index((fact.action, fact.target)) for _, _, fact in exemplars if fact]
         fitted.act_model = fitted._fitted(
             fitted._act_features(rows)[said], labels, len(acts), [situations[row] for row in said]
         )
-        mentions = [int(lesson.fact is not None) for lesson in lessons]
+        mentions = [int(exemplar.fact is not None) for exemplar in exemplars]
         fitted.mention_model = fitted._fitted(
             fitted._mention_features(rows), mentions, 2, situations
         )
-        fitted.size_weights = _size_weights(lessons, fitted.mention_chances(rows))
+        fitted.size_weights = _size_weights(exemplars, fitted.mention_chances(rows))
         return fitted
 
     def act_chances(self, rows: SubjectFeatures) -> Features:
@@ -149,11 +149,11 @@ class ActionClassifier:
         )
 
 
-def _size_weights(lessons: Sequence[Lesson], chances: Features) -> Features:
+def _size_weights(exemplars: Sequence[Exemplar], chances: Features) -> Features:
     observed, expected = np.ones(_SIZES), np.ones(_SIZES)
-    for _, scene in groupby(zip(lessons, chances, strict=True), lambda pair: pair[0].example):
+    for _, scene in groupby(zip(exemplars, chances, strict=True), lambda pair: pair[0].example):
         group = list(scene)
-        observed[min(sum(bool(lesson.fact) for lesson, _ in group), _SIZES - 1)] += 1
+        observed[min(sum(bool(exemplar.fact) for exemplar, _ in group), _SIZES - 1)] += 1
         by_size = reduce(np.convolve, (np.array([1 - chance, chance]) for _, chance in group))
         np.add.at(expected, np.arange(len(by_size)).clip(max=_SIZES - 1), by_size)
     return (observed / expected).astype(np.float32)

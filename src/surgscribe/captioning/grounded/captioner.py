@@ -26,7 +26,7 @@ from surgscribe.captioning.grounded.memory import Memory, keys_of
 from surgscribe.captioning.grounded.phrasing import Phrasing
 from surgscribe.captioning.grounded.settings import GroundedSettings
 from surgscribe.captioning.grounded.smoothing import REACH
-from surgscribe.captioning.grounded.subjects import Subject, features_of, lessons_of
+from surgscribe.captioning.grounded.subjects import Subject, exemplars_of, features_of
 from surgscribe.captioning.instrument_classes import InstrumentClassifier
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.scene import Claim, Evidence, Facts, Triplet
@@ -51,7 +51,7 @@ class Grounded(Captioner[GroundedSettings]):
         self, settings: GroundedSettings, corpus: Corpus, seed: int, device: str | None
     ) -> None:
         super().__init__(settings, corpus, seed, device)
-        self._lessons = lessons_of(corpus.examples)
+        self._exemplars = exemplars_of(corpus.examples)
         self._classifier = InstrumentClassifier(corpus)
         self._phrasing = Phrasing(corpus)
         self._calibration = uncalibrated()
@@ -100,7 +100,7 @@ class Grounded(Captioner[GroundedSettings]):
         self._use(ActionClassifier.stored(weights, self.corpus.vocabulary, self.settings))
 
     def _fit_models(self) -> None:
-        if not self._lessons:
+        if not self._exemplars:
             raise SurgscribeError(
                 "No instrument in the training scenes is active. Give those that are an 'action' "
                 "or 'active': true, or use --model grac."
@@ -111,15 +111,15 @@ class Grounded(Captioner[GroundedSettings]):
                 "Add the words that `inspect` shows to a vocabulary file, or use --model grac."
             )
         self._classifier.fit()
-        self._use(ActionClassifier.fit(self._lessons, self.corpus, self.settings))
+        self._use(ActionClassifier.fit(self._exemplars, self.corpus, self.settings))
 
     @property
     def _has_facts(self) -> bool:
-        return any(lesson.fact for lesson in self._lessons)
+        return any(exemplar.fact for exemplar in self._exemplars)
 
     def _use(self, actions: ActionClassifier) -> None:
-        rows = features_of([lesson.subject for lesson in self._lessons], self.corpus)
-        self._actions, self._memory = actions, Memory(self._lessons, keys_of(rows, actions))
+        rows = features_of([exemplar.subject for exemplar in self._exemplars], self.corpus)
+        self._actions, self._memory = actions, Memory(self._exemplars, keys_of(rows, actions))
 
     def _decide(
         self, queries: Sequence[Graph], frames: Sequence[Graph]

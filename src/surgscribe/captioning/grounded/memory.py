@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from surgscribe.captioning.graphs.graph import Features
 from surgscribe.captioning.grounded.action_classifier import ActionClassifier
-from surgscribe.captioning.grounded.subjects import Lesson, SubjectFeatures
+from surgscribe.captioning.grounded.subjects import Exemplar, SubjectFeatures
 from surgscribe.core.scene import Triplet
 from surgscribe.scoring.arrays import least_by_group
 
@@ -20,7 +20,7 @@ _DISTANCES_AT_ONCE = 1 << 22
 
 
 class Neighbour(NamedTuple):
-    lesson: Lesson
+    exemplar: Exemplar
     distance: float
     """Squared."""
 
@@ -33,13 +33,13 @@ def keys_of(rows: SubjectFeatures, actions: ActionClassifier) -> Features:
 
 
 class Memory:
-    def __init__(self, lessons: Sequence[Lesson], keys: Features) -> None:
-        self._lessons, self._keys = lessons, keys
-        sequences = [subject.graph.sequence for subject, _, _ in lessons]
+    def __init__(self, exemplars: Sequence[Exemplar], keys: Features) -> None:
+        self._exemplars, self._keys = exemplars, keys
+        sequences = [subject.graph.sequence for subject, _, _ in exemplars]
         _, self._sequences = np.unique(sequences, return_inverse=True)
         rows: dict[Hashable, list[int]] = defaultdict(list)
         for row in np.argsort(self._sequences, kind="stable"):
-            subject, _, fact = lessons[row]
+            subject, _, fact = exemplars[row]
             rows[subject.name].append(row)
             rows[fact].append(row)
         self._rows = {kind: np.array(found) for kind, found in rows.items()}
@@ -71,4 +71,4 @@ class Memory:
         for block in np.array_split(keys, 1 + len(keys) * len(rows) // _DISTANCES_AT_ONCE):
             distances = (block**2).sum(axis=1, keepdims=True) + lengths - 2 * block @ known.T
             for line, best in zip(distances, least_by_group(distances, starts, count), strict=True):
-                yield [Neighbour(self._lessons[rows[at]], max(float(line[at]), 0)) for at in best]
+                yield [Neighbour(self._exemplars[rows[at]], max(float(line[at]), 0)) for at in best]

@@ -30,16 +30,14 @@ def smoothed_classes(
     """Average each instrument's class chances with those of overlapping boxes in other frames."""
     total = chances[graph].copy()
     for frame, weight in around[1:]:
-        overlaps = [
-            [_overlap(ours.box, theirs.box) for theirs in frame.instruments]
+        ious = [
+            [_iou(ours.box, theirs.box) for theirs in frame.instruments]
             for ours in graph.instruments
         ]
-        total += (
-            weight * np.reshape(overlaps, (len(total), len(frame.instruments))) @ chances[frame]
-        )
+        total += weight * np.reshape(ious, (len(total), len(frame.instruments))) @ chances[frame]
     smoothed: Features = total / total.sum(axis=1, keepdims=True)
     return smoothed
 
 
-def _overlap(first: Box | None, second: Box | None) -> float:
+def _iou(first: Box | None, second: Box | None) -> float:
     return first.iou(second) if first and second else 0.0

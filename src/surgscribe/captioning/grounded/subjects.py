@@ -36,22 +36,22 @@ class Subject(NamedTuple):
         return [name for at, (name, tool) in pairs if at != self.place and tool.active == active]
 
 
-class Lesson(NamedTuple):
+class Exemplar(NamedTuple):
     subject: Subject
     example: Example
     fact: Triplet | None
     """What the caption says of it, if anything."""
 
 
-def lessons_of(examples: Sequence[Example]) -> list[Lesson]:
-    lessons = []
+def exemplars_of(examples: Sequence[Example]) -> list[Exemplar]:
+    exemplars = []
     for example in examples:
         names = tuple(tool.name for tool in example.instruments)
         for place, tool in enumerate(example.instruments):
             if tool.active:
                 subject = Subject(example.graph, place, names)
-                lessons.append(Lesson(subject, example, _fact_about(tool, example)))
-    return lessons
+                exemplars.append(Exemplar(subject, example, _fact_about(tool, example)))
+    return exemplars
 
 
 def _fact_about(tool: Instrument, example: Example) -> Triplet | None:

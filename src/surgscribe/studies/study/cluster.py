@@ -13,7 +13,7 @@ from surgscribe.core.workers import load_once, run_jobs
 from surgscribe.datasets.scenes import read_scenes
 from surgscribe.studies.study.plan import Plan
 from surgscribe.studies.study.schedule import Schedule
-from surgscribe.studies.study.steps import Order, Step
+from surgscribe.studies.study.steps import Step, StepId
 
 logger = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 _one_at_a_time = threading.Lock()
 
 
-class _Brief(NamedTuple):
+class _StudySpec(NamedTuple):
     """All that a worker needs to make the same schedule."""
 
     plan: str
@@ -41,12 +41,12 @@ class ClusterRunner:
         for key, is_path in paths.items():  # The last two may also be names.
             if table[key] and is_path(path := Path(table[key])):
                 table[key] = str(path.absolute())
-        self._brief = _Brief(json.dumps(table, default=str), out.absolute(), device)
+        self._spec = _StudySpec(json.dumps(table, default=str), out.absolute(), device)
         self._scheduler = scheduler
 
     def estimate_seconds(self) -> float:
         """For one worker. It builds every graph, so that others find their images in the cache."""
-        ((_, seconds),) = run_jobs(_estimate, [self._brief], self._scheduler)
+        ((_, seconds),) = run_jobs(_estimate, [self._spec], self._scheduler)
         if isinstance(seconds, SurgscribeError):
             raise seconds
         return seconds
@@ -56,7 +56,7 @@ class ClusterRunner:
         distinct = {(step.folder, step.epochs, step.test_on): step for step in steps}
         left = [step for step in distinct.values() if not step.is_done]
         jobs = list(enumerate(step.order for step in left))
-        ended, failures = run_jobs(partial(_run, self._brief), jobs, self._scheduler), []
+        ended, failures = run_jobs(partial(_run, self._spec), jobs, self._scheduler), []
         for count, ((number, order), failure) in enumerate(ended, start=1):
             if failure or (failure := _out_of_sight(left[number])):
                 failures.append(f"{order}: {failure}")
@@ -78,13 +78,13 @@ def _out_of_sight(step: Step) -> SurgscribeError | None:
     )
 
 
-def _estimate(brief: _Brief) -> float:
+def _estimate(spec: _StudySpec) -> float:
     with _one_at_a_time:
-        return brief.schedule().estimate_seconds()
+        return spec.schedule().estimate_seconds()
 
 
-def _run(brief: _Brief, job: tuple[int, Order]) -> None:
+def _run(spec: _StudySpec, job: tuple[int, StepId]) -> None:
     with _one_at_a_time:
-        step = load_once(_Brief.schedule, brief).step(job[1])
+        step = load_once(_StudySpec.schedule, spec).step(job[1])
         with step.locked():
             step.run()

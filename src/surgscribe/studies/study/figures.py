@@ -14,7 +14,7 @@ from surgscribe.core.scene import Scene
 from surgscribe.core.table import Cell, Table
 from surgscribe.scoring import METRICS
 from surgscribe.studies.comparison import spread_of
-from surgscribe.studies.study.outcomes import Judged, Outcomes
+from surgscribe.studies.study.outcomes import Outcomes, ParsedCaption
 from surgscribe.studies.study.plan import Section
 from surgscribe.studies.study.tables import is_misled
 
@@ -29,20 +29,20 @@ _STYLE: dict[Any, Any] = {
 _PANELS_ACROSS = 4
 
 
-class Picture(NamedTuple):
+class Plot(NamedTuple):
     title: str
     png: bytes
     note: str
 
     def __repr__(self) -> str:
-        return f"<Picture {self.title!r}>"
+        return f"<Plot {self.title!r}>"
 
     def _repr_png_(self) -> bytes:
         return self.png
 
 
 @rc_context(_STYLE)
-def bars(section: Section, outcomes: Outcomes) -> list[Picture]:
+def bars(section: Section, outcomes: Outcomes) -> list[Plot]:
     names = section.methods
     metrics = [m for m in section.metrics if outcomes.scores(names[-1])[0].get(m) is not None]
     if not metrics:
@@ -77,20 +77,20 @@ def bars(section: Section, outcomes: Outcomes) -> list[Picture]:
         "Bars are means, lines standard deviations, dots seeds. Stars mark a difference from "
         f"{names[-1]} at Holm p < 0.05, 0.01 and 0.001, in the bootstrap over frames."
     )
-    return [Picture(section.title, _png(figure), note)]
+    return [Plot(section.title, _png(figure), note)]
 
 
 @rc_context(_STYLE)
-def examples(section: Section, outcomes: Outcomes) -> list[Picture | Table]:
+def examples(section: Section, outcomes: Outcomes) -> list[Plot | Table]:
     """The median frame of each of the paper's four categories, for the first seed."""
-    runs = [outcomes.judged(outcomes.predictions(name)[0]) for name in section.methods]
+    runs = [outcomes.parsed(outcomes.predictions(name)[0]) for name in section.methods]
     frames = list(zip(*runs, strict=True))
     ours = section.methods[-1]
 
-    def top_is_right(frame: Judged) -> bool:
+    def top_is_right(frame: ParsedCaption) -> bool:
         return frame.true in frame.retrieved[:1]
 
-    categories: dict[str, Callable[[tuple[Judged, ...]], bool]] = {
+    categories: dict[str, Callable[[tuple[ParsedCaption, ...]], bool]] = {
         "(a) Retrieval is right": lambda said: top_is_right(said[-1]),
         f"(b) The retrieved action is wrong, and {ours} corrects it": lambda said: (
             is_misled(said[-1]) and said[-1].stated == said[-1].true
@@ -133,7 +133,7 @@ def examples(section: Section, outcomes: Outcomes) -> list[Picture | Table]:
     note = "The median frame of each category, first seed. Orange boxes are active instruments."
     columns = ["Category", "Frames", "Frame", "Source", "Caption", "Triplet set"]
     return [
-        Picture(section.title, _png(figure), note),
+        Plot(section.title, _png(figure), note),
         Table(f"{section.title}, as text", columns, rows),
     ]
 

@@ -14,7 +14,7 @@ from surgscribe.studies.study.schedule import Schedule
 from surgscribe.studies.study.steps import Step
 
 
-class Judged(NamedTuple):
+class ParsedCaption(NamedTuple):
     """One caption beside its reference, as triplets."""
 
     caption: Caption
@@ -33,12 +33,12 @@ class Outcomes:
         self.scores = cache(self._scores)
         self.comparison = cache(self._comparison)
 
-    def judged(self, captions: Iterable[Caption]) -> list[Judged]:
+    def parsed(self, captions: Iterable[Caption]) -> list[ParsedCaption]:
         def facts(text: str | None) -> Facts:
             return self.parser.parse(text or "").triplets
 
         return [
-            Judged(
+            ParsedCaption(
                 caption,
                 facts(caption.text),
                 facts(self.scenes[caption.id].caption),
@@ -47,7 +47,7 @@ class Outcomes:
             for caption in captions
         ]
 
-    def names_absent(self, frame: Judged) -> bool:
+    def names_absent(self, frame: ParsedCaption) -> bool:
         """Whether the caption names an instrument that is not in the scene."""
         present = {tool.name for tool in self.scenes[frame.caption.id].instruments}
         return not present.issuperset(self.parser.parse(frame.caption.text).mentions)

@@ -19,11 +19,11 @@ from surgscribe.core.writing import staged_folder, write_text
 from surgscribe.scoring import METRICS, CaptionScores
 from surgscribe.studies.comparison import HEADLINE
 from surgscribe.studies.study import figures, tables
-from surgscribe.studies.study.figures import Picture
+from surgscribe.studies.study.figures import Plot
 from surgscribe.studies.study.outcomes import Outcomes
 from surgscribe.studies.study.plan import Section
 
-Part = Table | Picture
+Part = Table | Plot
 
 _KINDS: dict[str, Callable[[Section, Outcomes], Sequence[Part]]] = {
     "scores": tables.scores,
@@ -151,12 +151,12 @@ def _file_name(number: int, title: str) -> str:
     return "-".join([f"{number:02d}", *re.findall("[a-z0-9]+", title.lower())[:5]])[:80]
 
 
-def _markdown_figure(picture: Picture, file: str) -> str:
+def _markdown_figure(picture: Plot, file: str) -> str:
     title = escape_markdown(picture.title)
     return f"**{title}**\n\n![{title}]({file})\n\n{escape_markdown(picture.note)}\n"
 
 
-def _latex_figure(picture: Picture, file: str) -> str:
+def _latex_figure(picture: Plot, file: str) -> str:
     caption = escape_latex(f"{picture.title}. {picture.note}")
     image = rf"\includegraphics[width=\linewidth]{{{file}}}"
     return "\n".join([r"\begin{figure}", image, rf"\caption{{{caption}}}", r"\end{figure}", ""])

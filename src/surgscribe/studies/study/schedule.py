@@ -17,7 +17,7 @@ from surgscribe.core.errors import SurgscribeError, look_up, name_some
 from surgscribe.datasets.scenes import SceneSet
 from surgscribe.datasets.scenes.scene_set import sequences_of
 from surgscribe.studies.study.plan import Plan
-from surgscribe.studies.study.steps import Order, Step
+from surgscribe.studies.study.steps import Step, StepId
 
 logger = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ class Schedule:
         tune = self.plan.methods[name].tune
         choices = (dict(zip(tune, values, strict=True)) for values in product(*tune.values()))
         seed = self.plan.seeds[0]
-        orders = (Order(name, fold.train_on, seed, choice, None) for choice in choices if choice)
+        orders = (StepId(name, fold.train_on, seed, choice, None) for choice in choices if choice)
         return list(map(self.step, orders))
 
     def tuned(self, name: str, fold: Fold) -> dict[str, Any]:
@@ -66,7 +66,7 @@ class Schedule:
         """One for each seed."""
         test_on = None if self.plan.methods[name].dev_only else fold.test_on
         choice = self.tuned(name, fold)
-        orders = (Order(name, fold.train_on, seed, choice, test_on) for seed in self.plan.seeds)
+        orders = (StepId(name, fold.train_on, seed, choice, test_on) for seed in self.plan.seeds)
         return list(map(self.step, orders))
 
     def steps(self, name: str) -> list[Step]:
@@ -110,7 +110,7 @@ class Schedule:
             )
         return [Fold(training, self.plan.test_on)]
 
-    def step(self, order: Order) -> Step:
+    def step(self, order: StepId) -> Step:
         name, train_on, seed, choice, test_on = order
         method, recipe = self.plan.methods[name], self.recipe(name)
         model, changes = method.model or name, method.settings | choice

@@ -26,7 +26,7 @@ _RECORD = "study's record"
 _LIKELY_EPOCHS = 8
 
 
-class Order(NamedTuple):
+class StepId(NamedTuple):
     """Picks one step of a plan, in any process."""
 
     method: str
@@ -45,7 +45,7 @@ class Step:
     job: Job
     runs: Path
     epochs: int | None
-    order: Order
+    order: StepId
     changes: Mapping[str, object]
     """The settings that the plan gives."""
 

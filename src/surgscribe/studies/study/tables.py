@@ -10,7 +10,7 @@ from surgscribe.core.table import Cell, Table
 from surgscribe.scoring import METRICS, cider_d
 from surgscribe.scoring.calibration import brier_score, calibration_error
 from surgscribe.studies.comparison import spread_of
-from surgscribe.studies.study.outcomes import Judged, Outcomes
+from surgscribe.studies.study.outcomes import Outcomes, ParsedCaption
 from surgscribe.studies.study.plan import Section
 from surgscribe.studies.study.steps import Step
 
@@ -52,7 +52,7 @@ def components(section: Section, outcomes: Outcomes) -> list[Table]:
 
 def retrieval(section: Section, outcomes: Outcomes) -> list[Table]:
     def figures(steps: Sequence[Step]) -> list[float]:
-        frames = outcomes.judged(c for selection in _selections(steps) for c in selection.captions)
+        frames = outcomes.parsed(c for selection in _selections(steps) for c in selection.captions)
         if not frames:
             return [float("nan")] * 4
         references = [str(outcomes.scenes[frame.caption.id].caption) for frame in frames]
@@ -78,11 +78,11 @@ def corrections(section: Section, outcomes: Outcomes) -> list[Table]:
     """The last method against the others, and how often each copies a wrong retrieved action."""
     *others, ours = section.methods
     runs = {
-        name: list(map(outcomes.judged, outcomes.predictions(name))) for name in section.methods
+        name: list(map(outcomes.parsed, outcomes.predictions(name))) for name in section.methods
     }
     pooled = {name: [frame for run in runs[name] for frame in run] for name in runs}
 
-    errors: dict[str, Callable[[Judged], bool]] = {
+    errors: dict[str, Callable[[ParsedCaption], bool]] = {
         "an instrument absent from the scene": outcomes.names_absent,
         "an instrument not in the reference": lambda f: bool(_tools(f.stated) - _tools(f.true)),
         "a wrong action": lambda frame: bool(wrong_actions(frame.stated, frame.true)),
@@ -118,7 +118,7 @@ def corrections(section: Section, outcomes: Outcomes) -> list[Table]:
 
 
 def calibration(section: Section, outcomes: Outcomes) -> list[Table]:
-    def figures(frames: list[Judged]) -> list[float]:
+    def figures(frames: list[ParsedCaption]) -> list[float]:
         claims = [(claim, frame.true) for frame in frames for claim in frame.caption.triplets]
         said, holds = (
             [claim.confidence for claim, _ in claims],
@@ -129,7 +129,7 @@ def calibration(section: Section, outcomes: Outcomes) -> list[Table]:
 
     rows: list[list[Cell]] = []
     for name in section.methods:
-        by_seed = [figures(outcomes.judged(run)) for run in outcomes.predictions(name)]
+        by_seed = [figures(outcomes.parsed(run)) for run in outcomes.predictions(name)]
         rows.append([name, *map(spread_of, zip(*by_seed, strict=True))])
     note = "Over stated triplets; lower is better. The floor is the best constant, in hindsight."
     columns = ["Method", "Calibration error", "Brier score", "Brier floor"]
@@ -165,12 +165,12 @@ def wrong_actions(stated: Facts, true: Facts) -> set[tuple[str, str]]:
     return {fact[:2] for fact in stated if fact.instrument in _tools(true)} - {f[:2] for f in true}
 
 
-def is_misled(frame: Judged) -> bool:
+def is_misled(frame: ParsedCaption) -> bool:
     top = frame.retrieved[0] if frame.retrieved else frozenset()
     return _tools(top) == _tools(frame.true) and bool(wrong_actions(top, frame.true))
 
 
-def copies_action(frame: Judged) -> bool:
+def copies_action(frame: ParsedCaption) -> bool:
     return bool(wrong_actions(frame.retrieved[0], frame.true) & {fact[:2] for fact in frame.stated})
 
 
