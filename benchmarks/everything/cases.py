@@ -104,6 +104,25 @@ def remember(inputs, count):
     return Job(arguments, lambda: surgscribe.load_model(model).remember(data, "all").save(OUT))
 
 
+@case("predict", "a 360p video of {} s", 60)
+def predict(inputs, seconds):
+    model, films = inputs.detector(), inputs.films(1, seconds)
+    return Job([model, films], lambda: surgscribe.load_model(model).predict(films))
+
+
+@case("evaluate", "4 videos of {} frames", 10)
+def evaluate(inputs, seconds):
+    model, data = inputs.detector(), inputs.filmed_scenes(4, seconds)
+    return Job([model, data, "--split", "all"], lambda: surgscribe.evaluate(model, data, "all"))
+
+
+@case("export", "4 videos of {} frames, as CVAT", 10)
+def export(inputs, seconds):
+    data = inputs.filmed_scenes(4, seconds)
+    arguments = [data, "--out", OUT, "--format", "cvat"]
+    return Job(arguments, lambda: surgscribe.export(data, OUT, "cvat"))
+
+
 def _describe(model, films):
     return Job([model, films, "--out", OUT], lambda: surgscribe.describe(model, films, OUT))
 
