@@ -68,3 +68,33 @@ def test_one_that_would_lose_what_it_learns_is_refused():
 
     with pytest.raises(SurgscribeError, match="weights"):
         register_captioner("forgetful", Forgetful)
+
+
+def test_a_study_trains_an_edited_captioner_again(film, tmp_path):
+    (plan := tmp_path / "plan.toml").write_text("report = []\nmethods = {count = {}}")
+    said = []
+    for word in ("instruments", "tools", "tools"):
+        (file := tmp_path / "own.py").write_text(
+            PLUGIN.read_text().replace("} instruments", f"}} {word}")
+        )
+        runpy.run_path(file)
+        report = Study(plan, film.data, tmp_path / "out", inputs="layout", seeds=1).run()
+        said.append(report.predictions["count"][0][-1].text)
+    assert said == ["2 instruments", "2 tools", "2 tools"]
+    assert len(list((tmp_path / "out/runs").glob("count-*"))) == 2
+
+
+def test_one_that_reads_pixels_is_tested_against_those_with_a_detector(film, tmp_path):
+    runpy.run_path(PLUGIN)
+    (plan := tmp_path / "plan.toml").write_text(
+        'encoder = "colours"\nreport = [{kind = "tests", title = "Tests"}]\n'
+        "methods = {lookup = {}, nearest-picture = {}}"
+    )
+    report = Study(plan, film.footage, tmp_path / "out", inputs="pixels", seeds=1, train_on=1).run()
+    assert "nearest-picture minus" in report[-1].title
+
+
+def test_evaluating_bare_captions_points_to_score(film):
+    runpy.run_path(PLUGIN)
+    with pytest.raises(SurgscribeError, match="`caption`, and then `score`"):
+        train(film.data, model="nearest-picture", train_on=1).evaluate(film.data)

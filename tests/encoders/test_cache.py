@@ -163,3 +163,11 @@ def test_an_unusable_folder_names_the_remedy(recording, monkeypatch):
     monkeypatch.setenv("SURGSCRIBE_CACHE", str(recording.paths[0]))
     with pytest.raises(SurgscribeError, match="SURGSCRIBE_CACHE"):
         encoded_now(recording)
+
+
+def test_the_manuals_key_for_a_plug_in_changes_with_its_weights(tmp_path):
+    from surgscribe.encoders.cache import digest_files
+
+    for name in "ab":
+        (tmp_path / name).write_text(name)
+    assert len(set(digest_files([tmp_path / "a", tmp_path / "b"]))) == 2

@@ -5,7 +5,15 @@ import tarfile
 
 import pytest
 
-from surgscribe import SurgscribeError, describe, evaluate, score_files
+from surgscribe import (
+    SurgscribeError,
+    describe,
+    evaluate,
+    load_model,
+    score_files,
+    score_predictions,
+)
+from surgscribe.video.sources import VideoFile
 from tests.labelled_sets import scenes_of, write_scenes, write_table
 from tests.released.make import HERE, SECOND
 from tests.scenes import read_lines, write_lines
@@ -93,3 +101,33 @@ def test_score_takes_frames_that_have_no_label(fps, film, tmp_path):
     )
     with pytest.raises(SurgscribeError, match="None of these frames is labelled"):
         score_files(frames, write_scenes(tmp_path / "other", scenes_of(film, 1)), "triplet_f1")
+
+
+def test_predicted_scenes_score_as_their_file_does(film, library, tmp_path):
+    scenes = load_model(film.model).predict(VideoFile(film.footage / "synthetic_4.mp4"))
+    scenes.save(file := tmp_path / "scenes.jsonl")
+    scores = score_predictions(scenes, film.data, "triplet_f1")
+    assert scores == score_files(file, film.data, "triplet_f1")
+    assert scores == score_files(library / "synthetic_4/frames.jsonl", film.data, "triplet_f1")
+
+
+def test_a_table_gives_references_only_if_it_has_triplets(film, library, tmp_path):
+    frames, scenes = library / "synthetic_4/frames.jsonl", scenes_of(film, 4)
+    triplets = write_table(tmp_path / "triplets", scenes, "triplet", str)
+    assert score_files(frames, triplets, "triplet_f1")["triplet_f1"] > 0.5
+    with pytest.raises(SurgscribeError, match="`evaluate`"):
+        score_files(frames, write_table(tmp_path / "phases", scenes, "phase", str))
+
+
+def test_several_data_sets_and_a_repr_that_says_what_was_seen(film, tmp_path):
+    tables = [write_table(tmp_path / str(n), scenes_of(film, n), "phase", str) for n in (3, 4)]
+    result = evaluate(film.model, tables, "all")
+    assert list(result.by_video) == ["synthetic_3", "synthetic_4"]
+    assert "NOT HELD OUT" in repr(result)
+
+
+def test_mistakes_are_named_before_any_work(film, cli):
+    assert "`describe`" in cli("evaluate", film.footage, film.model).err
+    assert "format of x.txt" in cli("evaluate", film.model, "absent", "--out", "x.txt").err
+    with pytest.raises(SurgscribeError, match="SceneSet is not a model"):
+        evaluate(film.data, film.data)

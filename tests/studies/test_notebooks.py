@@ -4,13 +4,16 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from surgscribe import Study, compare_files, score_files
+from surgscribe import Study, SurgscribeError, compare_files, load_model, score_files
 from surgscribe.datasets.labels import read_labels
 from surgscribe.encoders import load_encoder
+from surgscribe.encoders.embedding import embed_recordings
 from surgscribe.recognition import evaluate_probe, evaluate_zero_shot
 from surgscribe.scoring.workflow import Task
 from surgscribe.studies.compare import compare_scores
 from surgscribe.studies.results import collect_results
+from surgscribe.studies.score_labels import score_labels
+from surgscribe.video.sources import VideoFile
 from tests.datasets.labels import miniatures
 from tests.recognition import shades
 from tests.scenes import xml_set
@@ -74,3 +77,24 @@ def test_a_study(tmp_path, monkeypatch):
 def test_large_values():
     patches = load_encoder("colours").embed_patches([Image.new("RGB", (9, 9))], (56, 56))
     check_reprs(patches, Task("step", tuple(np.arange(1000).astype(str))))
+
+
+def test_objects_stand_for_paths_and_names(tmp_path_factory, tmp_path, monkeypatch):
+    shades.register(monkeypatch)
+    labels = read_labels(miniatures.shared("cholec80", tmp_path_factory), "phase")
+    probed = evaluate_probe(labels, "shades", split=[41, 42], train_on=[1, 2])
+    probed.save(tmp_path / "result")
+    assert collect_results(probed).table() == collect_results(tmp_path / "result").table()
+    scored = score_labels(tmp_path / "result/window-32-percent-100.csv", labels, split=[41, 42])
+    assert scored["f1"] == probed["f1"]
+    video = labels.root / "videos/video41.mp4"
+    found = probed.fit_probe().recognise(video, encoder="shades")
+    embed_recordings("shades", [VideoFile(video)], out=str(tmp_path / "vectors"))
+    assert np.load(tmp_path / "vectors/video41.npz")["times"].tolist() == found.times.tolist()
+
+
+def test_a_card_and_an_empty_picture(film):
+    model = load_model(film.model)
+    assert len(repr(model.card)) < 2000
+    with pytest.raises(SurgscribeError, match="for a picture"):
+        model.predict(Image.new("RGB", (0, 0)))

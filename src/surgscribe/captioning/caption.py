@@ -15,7 +15,7 @@ class Caption:
     evidence: tuple[Evidence, ...] = ()
     unread: tuple[str, ...] = ()
     """Parts of the text that state no triplet of the vocabulary."""
-    chances: dict[Triplet, float] = field(default_factory=dict, compare=False)
+    chances: dict[Triplet, float] = field(default_factory=dict, compare=False, repr=False)
     """Of each triplet that was considered, stated or not, where the captioner can tell."""
 
     def top_evidence(self, parser: TripletParser) -> "Caption":

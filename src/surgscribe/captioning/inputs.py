@@ -20,7 +20,7 @@ from surgscribe.video.sources import Recording, check_rate, find_recordings, is_
 
 logger = logging.getLogger(__name__)
 
-Input: TypeAlias = str | os.PathLike[str] | Image.Image | NDArray[Any]
+Input: TypeAlias = str | os.PathLike[str] | Image.Image | NDArray[Any] | Recording
 
 
 def predict_inputs(
@@ -46,7 +46,10 @@ def _sources(given: Iterable[Any], image_fps: float | None) -> Iterator[Scene | 
     """In the order given. An operation's parts are found among files that follow each other."""
     for is_path, group in groupby(enumerate(given), lambda pair: _is_path(pair[1])):
         if not is_path:
-            yield from (_still(str(place), pixels=_as_image(picture)) for place, picture in group)
+            for place, one in group:
+                yield (
+                    one if isinstance(one, Recording) else _still(str(place), pixels=_as_image(one))
+                )
             continue
         paths = (path for _, named in group for path in _files(Path(named), image_fps))
         for is_image, alike in groupby(paths, _is_image):
@@ -89,7 +92,7 @@ def _is_image(path: Path) -> bool:
 
 
 def _as_image(picture: object) -> Image.Image:
-    if isinstance(picture, Image.Image):
+    if isinstance(picture, Image.Image) and all(picture.size):
         return to_rgb(ImageOps.exif_transpose(picture))
     array = np.asarray(picture if hasattr(picture, "ndim") else None)
     if array.ndim == 3 and array.shape[2] > 4 and array.shape[0] in (1, 3):

@@ -17,7 +17,7 @@ from surgscribe.captioning.graphs import Recipe, choose_recipe
 from surgscribe.captioning.model import Model, digests_of
 from surgscribe.captioning.neighbours import with_neighbours
 from surgscribe.captioning.parts import Card
-from surgscribe.captioning.registry import CAPTIONERS
+from surgscribe.captioning.registry import CAPTIONERS, identity_of
 from surgscribe.core.cache import fingerprint
 from surgscribe.core.errors import SurgscribeError, look_up, name_some
 from surgscribe.core.version import __version__
@@ -86,7 +86,7 @@ class Job:
     @cached_property
     def key(self) -> str:
         """Covers all that the result depends on, but for the number of epochs."""
-        kind = CAPTIONERS[self.name].captioner.__name__
+        kind = identity_of(CAPTIONERS[self.name].captioner)
         held_back = [self.data.splits.get(split) for split in ("dev", "val")]
         parts = [kind, self.settings.model_dump(), self.corpus.fingerprint, held_back, self.seed]
         seeing = [self.recipe.encoder, __version__] * self.needs_detector

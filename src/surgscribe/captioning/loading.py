@@ -43,8 +43,13 @@ def load_model(
             "Give one of those, or a surgical encoder with --prompts or --phases."
         )
 
+    from surgscribe.encoders import Encoder
     from surgscribe.recognition import Probe
 
+    if not (folder or isinstance(source, Probe | Encoder)):
+        raise SurgscribeError(
+            f"This {type(source).__name__} is not a model, a probe or an encoder."
+        )
     if folder and kept:
         source = Probe.load(folder)
     if isinstance(source, Probe):

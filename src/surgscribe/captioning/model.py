@@ -68,6 +68,11 @@ class Model(Parts):
         from surgscribe.scoring.scenes import score_scenes
 
         phases = self.perception.card.phases if self.perception else ()
+        if not (phases or self.speaks_of.instruments):
+            raise SurgscribeError(
+                f"{self.card.model} gives captions, but no instruments or phases to evaluate. "
+                "Run `caption`, and then `score`."
+            )
         truth = [s for s in labelled_for(data, split, self.vocabulary, phases) if s.has_picture]
         if not truth:
             raise SurgscribeError("No labelled scene has its picture. Add the videos or images.")
@@ -118,7 +123,10 @@ class Model(Parts):
         """The same weights with more captioned scenes in memory, by default the training splits."""
         card, old = self.card, self.captioner
         if not (old and old.learns_from_memory):
-            raise SurgscribeError(f"{card.model} must be trained again to learn. Use grounded.")
+            raise SurgscribeError(
+                f"A {card.model} model must be trained again to learn. Train on the old and the "
+                "new data together, or use --model grounded, which can remember."
+            )
         if not isinstance(data, SceneSet):
             data = read_scenes(data, features=card.recipe.features)
         scenes = data.captioned(with_commas(split) or data.training_splits)

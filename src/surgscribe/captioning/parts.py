@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from surgscribe.captioning.captioner import Captioner, Epoch
 from surgscribe.captioning.graphs import Recipe
@@ -34,17 +34,17 @@ class Card(BaseModel):
     seed: int = 0
     data: str = ""
     trained_on: tuple[str, ...] = ()
-    digests: dict[str, tuple[str, ...]] = {}
+    digests: dict[str, tuple[str, ...]] = Field(default={}, repr=False)
     """By sequence, of its video or images, which tell it under any name."""
     epochs: int | None = None
     selected_on: tuple[str, ...] = ()
     """The development sequences that chose `epochs`."""
-    selection: tuple[Epoch, ...] = ()
+    selection: tuple[Epoch, ...] = Field(default=(), repr=False)
     detector: PerceptionCard | None = None
     caution: float = UNMEASURED_CAUTION
     accuracy: str | None = None
     """What is known of how often it is right, in a few sentences."""
-    measured: dict[str, Any] | None = None
+    measured: dict[str, Any] | None = Field(default=None, repr=False)
     """Its scores on the training videos, each left out in turn."""
 
     def also_trained_on(

@@ -1,10 +1,11 @@
 """What a model says of some scenes, with what is needed to score that fairly."""
 
 import json
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from surgscribe.captioning.caption import Caption
 from surgscribe.core.scene import Scene, listed
@@ -12,9 +13,21 @@ from surgscribe.core.table import Cell, Table
 from surgscribe.core.tabular import Listing
 from surgscribe.core.writing import refuse_overwrite, write_text
 
+T = TypeVar("T")
+
+
+class _Run(Listing[T]):
+    @abstractmethod
+    def records(self) -> list[dict[str, Any]]: ...
+
+    def save(self, path: str | Path, force: bool = False) -> None:
+        """Write JSON Lines, one scene a line."""
+        refuse_overwrite(Path(path), force)
+        write_text(Path(path), "".join(json.dumps(record) + "\n" for record in self.records()))
+
 
 @dataclass(frozen=True, repr=False)
-class Predictions(Listing[Caption]):
+class Predictions(_Run[Caption]):
     captions: tuple[Caption, ...]
     sequences: tuple[str, ...]
     """Of each caption's scene."""
@@ -29,11 +42,6 @@ class Predictions(Listing[Caption]):
             for caption, sequence in zip(self.captions, self.sequences, strict=True)
         ]
 
-    def save(self, path: str | Path, force: bool = False) -> None:
-        """Write JSON Lines, one scene a line."""
-        refuse_overwrite(Path(path), force)
-        write_text(Path(path), "".join(json.dumps(record) + "\n" for record in self.records()))
-
     def table(self) -> Table:
         rows: list[list[Cell]] = [
             [caption.id, caption.text, sequence, listed(caption.triplets)]
@@ -46,7 +54,7 @@ class Predictions(Listing[Caption]):
 
 
 @dataclass(frozen=True, repr=False)
-class Scenes(Listing[Scene]):
+class Scenes(_Run[Scene]):
     """What `predict` gives."""
 
     scenes: tuple[Scene, ...]

@@ -2,12 +2,15 @@
 
 from collections import UserDict
 from collections.abc import Mapping, MutableMapping
+from itertools import takewhile
 from pkgutil import resolve_name
+from types import CodeType
 from typing import Any, NamedTuple, get_args
 
 from pydantic import ValidationError
 
 from surgscribe.captioning.captioner import Captioner, Settings
+from surgscribe.core.cache import fingerprint
 from surgscribe.core.errors import SurgscribeError, suggest
 from surgscribe.core.plugins import installed, load_plugins
 
@@ -91,3 +94,29 @@ def register_captioner(
             "keeps only what `weights` returns."
         )
     CAPTIONERS[name] = CaptionerKind(captioner, settings or Settings())
+
+
+def identity_of(captioner: type[Captioner[Any]]) -> str:
+    """Its name and, for a user's class, its code: an edited one must not get the old results."""
+
+    def described(value: Any) -> object:
+        if code := getattr(getattr(value, "__func__", value), "__code__", None):
+            return described(code), described(getattr(value, "__defaults__", None))
+        if isinstance(value, CodeType):
+            return value.co_code.hex(), value.co_names, described(value.co_consts)
+        if isinstance(value, property):
+            return described(value.fget)
+        if isinstance(value, tuple):
+            return list(map(described, value))
+        if isinstance(value, frozenset):
+            return sorted(map(repr, value))
+        return repr(value) if isinstance(value, str | int | float) else None
+
+    own = takewhile(lambda kind: not kind.__module__.startswith("surgscribe."), captioner.__mro__)
+    members = [
+        (name, described(value))
+        for kind in own
+        for name, value in vars(kind).items()
+        if callable(value) or not name.startswith("__")
+    ]
+    return captioner.__name__ + fingerprint(members) * bool(members)

@@ -21,12 +21,11 @@ def run(
     as_json: options.AsJson = False,
 ) -> None:
     """Score a model, or a described library, on the frames that have labels."""
-    from surgscribe.core.table import show_tables
-    from surgscribe.core.writing import refuse_overwrite
+    from surgscribe.core.table import check_table_path, show_tables
     from surgscribe.studies.evaluate import evaluate
 
     if out:
-        refuse_overwrite(out, force)
+        check_table_path(out, force)
     result = evaluate(source, data, split, min_confidence=min_confidence, device=device)
     if out:
         result.save(out, force)

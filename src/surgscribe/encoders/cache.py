@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surgscribe.core.cache import fingerprint
-from surgscribe.core.store import Store
+from surgscribe.core.store import Store, digest_files
+
+__all__ = ["Vectors", "digest_files", "key_by_answer"]
 
 Vectors = NDArray[np.float32]
 _ROUNDING = 1e-5

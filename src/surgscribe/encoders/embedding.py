@@ -42,12 +42,12 @@ class EmbeddingReport:
 
 
 def embed_recordings(
-    encoder: Encoder | str,
+    encoder: Encoder | str | Path,
     recordings: Sequence[Recording],
     *,
     fps: float = 1.0,
     window: int | None = None,
-    out: Path | None = None,
+    out: str | Path | None = None,
     force: bool = False,
     device: str | None = None,
     precision: str = "auto",
@@ -61,16 +61,18 @@ def embed_recordings(
     `out` receives one `.npz` file for each recording, as `precomputed:` reads them.
     """
     sampling = _Sampling(check_rate(fps), window, exports=bool(out))
+    out = Path(out) if out else None
     if out:
         _check_export(recordings, out, force)
     embed: Callable[[Recording], _Embedded]
     if scheduler is None:
-        if isinstance(encoder, str):
-            encoder = load_encoder(encoder, device=device, precision=precision)
+        encoder = load_encoder(encoder, device=device, precision=precision)
         name, precision, embed = encoder.name, encoder.precision, _Embedder(encoder, sampling)
     else:
         name, precision = (
-            (encoder, precision) if isinstance(encoder, str) else (encoder.name, encoder.precision)
+            (encoder.name, encoder.precision)
+            if isinstance(encoder, Encoder)
+            else (str(encoder), precision)
         )
         choice = agree_on_encoder(name, device, precision, scheduler)
         precision, embed = choice.precision, partial(_embed_on_worker, choice, sampling)

@@ -79,7 +79,8 @@ def load_encoder(
                 return _given[name]
             raise SurgscribeError(
                 f"Unknown encoder {name!r}. {suggest(kind, ENCODERS)} Or give a model's folder, or "
-                "its full name on Hugging Face, such as google/siglip-base-patch16-224."
+                "its full name on Hugging Face, such as google/siglip-base-patch16-224. "
+                "An encoder of your own must first be registered under this name."
             )
         kind, argument = "transformers", name
     encoder = ENCODERS[kind](Request(argument, device, precision))

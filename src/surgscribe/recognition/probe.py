@@ -61,7 +61,7 @@ class ProbeCard(BaseModel):
     data: str
     """The fingerprint of the training labels."""
     training_videos: tuple[str, ...]
-    digests: tuple[str, ...]
+    digests: tuple[str, ...] = Field(repr=False)
     """Of training videos and images, which tell them under any name."""
     knows_surgery: bool
     """Whether they look like surgery, as a phantom does not."""
@@ -137,10 +137,10 @@ class Probe:
         recording: Recording | Path | str,
         *,
         fps: float | None = None,
-        encoder: Encoder | None = None,
+        encoder: Encoder | str | Path | None = None,
     ) -> Recognised:
         """Label every image of a sequence, or a video `fps` times a second (default: as fitted)."""
-        card, encoder = self.card, encoder or self.load_encoder()
+        card, encoder = self.card, load_encoder(encoder) if encoder else self.load_encoder()
         if isinstance(recording, str | Path):
             path = Path(recording)
             recording = ImageSequence.from_folder(path) if path.is_dir() else VideoFile(path)

@@ -66,7 +66,7 @@ def _held_out(task: Task, examples: list[Examples], choice: Choice) -> list[Vect
     """Each video's chances from a probe that has not seen it, where there are enough videos."""
     if task.multi_label or len(examples) < _LEAST_VIDEOS:
         return []
-    chances = {}
+    chances: dict[int, Vectors] = {}
     for problem, held_out in cross_validation(task, examples, _FOLDS):
         linear = problem.fit(median_low(choice.c), choice.balanced, tolerance=1e-5)
         chances |= {at: linear.chances(examples[at].features) for at in held_out}

@@ -37,7 +37,9 @@ class Evaluation(Keyed[float]):
 
     def table(self) -> Table:
         rows: list[list[Cell]] = [[n, v, self.floor.get(n)] for n, v in self.scores.items()]
-        title = f"Scores on {self.frames:,} labelled frames of {len(self.by_video)} videos"
+        videos = f"{len(self.by_video)} video{'s' * (len(self.by_video) > 1)}"
+        title = f"Scores on {self.frames:,} labelled frames of {videos}"
+        title += " (NOT HELD OUT)" * (not self.held_out)
         notes = [*self.notes, "The floor always gives the commonest answer."]
         return Table(title, ["metric", "score", "floor"], rows, notes, digits=3)
 

@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from surgscribe.core.errors import SurgscribeError, look_up
 from surgscribe.core.names import Names, with_commas
@@ -16,6 +17,9 @@ from surgscribe.studies.comparison import Comparison, compare_scores, require_co
 from surgscribe.studies.references import read_references
 from surgscribe.studies.score import score_files
 
+if TYPE_CHECKING:
+    from surgscribe.datasets.scenes import SceneSet
+
 __all__ = ["Comparison", "compare_files", "compare_scores"]
 
 _SEED_IN_NAME = re.compile(r"(?:[-_./ ]|^)(?:seed|s)[-_= ]?\d+(?![^-_./ ])", re.IGNORECASE)
@@ -23,7 +27,7 @@ _SEED_IN_NAME = re.compile(r"(?:[-_./ ]|^)(?:seed|s)[-_= ]?\d+(?![^-_./ ])", re.
 
 def compare_files(
     runs: Iterable[str | Path],
-    references: str | Path,
+    references: "str | Path | SceneSet",
     metrics: Iterable[str] | str | None = None,
     *,
     chosen: str | None = None,

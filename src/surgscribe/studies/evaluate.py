@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from surgscribe.core.errors import SurgscribeError, name_some
+from surgscribe.core.file_names import MODEL_FILE, PROBE_FILE
 from surgscribe.core.names import Names, video_key
 from surgscribe.core.scene import Scene
 from surgscribe.core.timeline import Timeline
@@ -37,6 +38,13 @@ def evaluate(
     if not (folders := recording_folders(Path(source)) if isinstance(source, str | Path) else []):
         from surgscribe.captioning import load_model
 
+        if isinstance(source, str | Path) and not any(
+            Path(source, card).is_file() for card in (MODEL_FILE, PROBE_FILE)
+        ):
+            raise SurgscribeError(
+                f"{source} is not a folder that `train`, `probe --save` or `describe` wrote. Give "
+                "one of those first, and then the labelled data. A file of captions is for `score`."
+            )
         return load_model(source, device).evaluate(data, split, min_confidence=min_confidence)
     if min_confidence is not None:
         raise SurgscribeError("A library's statements are made. Give `describe` --min-confidence.")

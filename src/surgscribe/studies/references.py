@@ -48,10 +48,14 @@ def read_references(
         return path
     if _is_data_set(path := Path(path)):
         # The data sets' readers are slow to import, and a file of captions needs none of them.
-        from surgscribe.datasets.scenes import READERS, holds_scenes, read_scenes
+        from surgscribe.datasets.labels import recognise
+        from surgscribe.datasets.scenes import holds_scenes, read_scenes
 
-        if not holds_scenes(path) and READERS["labels"].recognises(path):
-            raise SurgscribeError(f"{path} holds labels but no captions. Use `score-labels`.")
+        if not holds_scenes(path) and (found := recognise(path)) and "triplet" not in found.tasks:
+            raise SurgscribeError(
+                f"{path} holds labels but no captions. Use `evaluate` for a model or a library, "
+                "or `score-labels` for files of predicted labels."
+            )
         return read_scenes(path, vocabulary=vocabulary)
     return read_captions(path, "references")
 

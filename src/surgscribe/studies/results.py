@@ -13,6 +13,7 @@ from surgscribe.core.table import Cell, Spread, Table
 from surgscribe.core.tabular import Listing
 from surgscribe.core.writing import refuse_overwrite
 from surgscribe.recognition.published import SOURCE, published_figures
+from surgscribe.recognition.results import Result
 from surgscribe.studies.saved_results import SavedResult, SavedRun, read_results
 
 METRICS = ("accuracy", "f1", "f1_all_classes", "map")
@@ -176,12 +177,15 @@ class Overview(Listing[Measured]):
 
 
 def collect_results(
-    paths: Iterable[Path | str] | Path | str, *, metrics: Names = METRICS, quote: bool = True
+    paths: Iterable[Path | str | Result] | Path | str | Result,
+    *,
+    metrics: Names = METRICS,
+    quote: bool = True,
 ) -> Overview:
-    """Gather saved results. `quote` adds the published figures for the same tasks."""
+    """Gather results, saved or not. `quote` adds the published figures for the same tasks."""
     entries = [
         Measured(_benchmark(result, run), result, run)
-        for result in read_results([paths] if isinstance(paths, str | Path) else paths)
+        for result in read_results([paths] if isinstance(paths, str | Path | Result) else paths)
         for run in result.runs
     ]
     entries.sort(key=lambda entry: natural_order("|".join(_row(entry)[:3])))

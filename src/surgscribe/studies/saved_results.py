@@ -12,6 +12,7 @@ from surgscribe.core.names import natural_order
 from surgscribe.core.reading import read_document
 from surgscribe.core.table import Interval
 from surgscribe.core.writing import verify
+from surgscribe.recognition.results import Result
 
 
 class SavedRun(BaseModel):
@@ -57,11 +58,15 @@ class SavedResult(BaseModel):
     runs: list[SavedRun] = Field(min_length=1)
 
 
-def read_results(paths: Iterable[Path | str]) -> list[SavedResult]:
+def read_results(sources: Iterable[Path | str | Result]) -> list[SavedResult]:
     """Read result folders, folders of them at any depth, or files of `--json` output."""
     files: dict[Path, Path] = {}
-    for path in map(Path, paths):
-        found = [path]
+    results = []
+    for source in sources:
+        if isinstance(source, Result):
+            results.append(SavedResult.model_validate(source.to_dict()))
+            continue
+        found = [path := Path(source)]
         if path.is_dir():
             below = sorted(path.rglob(RESULT_FILE), key=natural_order)
             # A hidden folder is a result whose writing was interrupted.
@@ -70,7 +75,7 @@ def read_results(paths: Iterable[Path | str]) -> list[SavedResult]:
             raise SurgscribeError(f"{path} holds no {RESULT_FILE}. Save results there with --out.")
         files |= {file.resolve(): file for file in found}
     remedy = "Run the evaluation again."
-    results = [read_document(file, SavedResult, "result", remedy) for file in files.values()]
+    results += [read_document(file, SavedResult, "result", remedy) for file in files.values()]
     for file in files.values():
         verify(file.parent, remedy, only=[file.name])
     return results

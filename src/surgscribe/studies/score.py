@@ -27,7 +27,7 @@ _FLOOR_SHARE = 0.05
 
 
 def score_files(
-    predictions: str | Path | CaptionFile,
+    predictions: str | Path | CaptionFile | Predictions | Scenes,
     references: str | Path | CaptionFile | SceneSet,
     metrics: Iterable[str] | str | None = None,
     *,
@@ -41,12 +41,7 @@ def score_files(
 
     `floor` adds the scores of a constant answer.
     """
-    run = (
-        predictions
-        if isinstance(predictions, CaptionFile)
-        else read_captions(predictions, "predictions")
-    )
-    references = read_references(references, vocabulary)
+    run, references = _read_run(predictions), read_references(references, vocabulary)
     corpus = None if cider_corpus is None else _all_captions(read_references(cider_corpus))
     try:
         frames = match_frames(run, references, with_commas(split))
@@ -83,9 +78,16 @@ def score_predictions(
     floor: bool = True,
 ) -> CaptionScores:
     """Gives what `score_files` gives for the saved predictions."""
-    name = predictions.run["model"]
-    run = captions_in(((name, line) for line in predictions.records()), Path(name), "predictions")
-    return score_files(run, data, metrics, floor=floor)
+    return score_files(predictions, data, metrics, floor=floor)
+
+
+def _read_run(run: str | Path | CaptionFile | Predictions | Scenes) -> CaptionFile:
+    if isinstance(run, CaptionFile):
+        return run
+    if isinstance(run, str | Path):
+        return read_captions(run, "predictions")
+    name = run.run["model"]
+    return captions_in(((name, line) for line in run.records()), Path(name), "predictions")
 
 
 def _all_captions(references: CaptionFile | SceneSet) -> list[list[str]]:

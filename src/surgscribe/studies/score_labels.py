@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surgscribe.core.errors import SurgscribeError, name_some
-from surgscribe.core.names import class_key, video_key
+from surgscribe.core.names import Names, class_key, video_key, with_commas
 from surgscribe.datasets.labels import LabelledVideo, LabelSet, read_labels, recognise
 from surgscribe.datasets.labels.frame_table import PREDICTION_COLUMNS
 from surgscribe.datasets.labels.label_set import (
@@ -32,10 +32,10 @@ _PARTIAL = "or pass --partial to score what both sides have"
 
 def score_labels(
     predictions: Path | str,
-    truth: Path | str,
+    truth: Path | str | LabelSet,
     task: str = "phase",
     *,
-    split: str | None = None,
+    split: Names | None = None,
     fold: int | None = None,
     first_class: int | None = None,
     frame_step: int = 1,
@@ -50,8 +50,12 @@ def score_labels(
     `frame_step` multiplies their frame numbers. A frame or video that only one side has is an
     error, unless `partial` is set.
     """
-    source, truth = Path(predictions), Path(truth)
-    task = match_task(task, (*SINGLE_LABEL_TASKS, *MULTI_LABEL_TASKS), "surgscribe")
+    source, split = Path(predictions), with_commas(split)
+    if isinstance(truth, LabelSet):
+        task = truth.task.name
+    else:
+        truth = Path(truth)
+        task = match_task(task, (*SINGLE_LABEL_TASKS, *MULTI_LABEL_TASKS), "surgscribe")
     if frame_step < 1:
         raise SurgscribeError(f"A frame step of {frame_step} is below 1.")
     labels, predicted, by_number = _read(source, truth, task, fold, first_class)
@@ -77,12 +81,14 @@ def score_labels(
 
 
 def _read(
-    source: Path, truth: Path, task: str, fold: int | None, first_class: int | None
+    source: Path, truth: Path | LabelSet, task: str, fold: int | None, first_class: int | None
 ) -> tuple[LabelSet, list[LabelledVideo], bool]:
     """The truth, the predictions, and whether those give their classes as numbers."""
     in_layout = recognise(source) is not None
     tables = [] if in_layout else read_loose_tables(source, task)
-    if recognise(truth) or fold is not None:
+    if isinstance(truth, LabelSet):
+        labels, truth = truth, truth.root
+    elif recognise(truth) or fold is not None:
         labels = read_labels(truth, task, fold=fold)
     else:
         # Who says that predictions count from 0 has a truth that does not.

@@ -104,7 +104,7 @@ def labelled_for(
     data: Data, split: Names | None, vocabulary: Vocabulary, phases: Iterable[str]
 ) -> list[Scene]:
     """A split's scenes, by default the test split's or else all, in a model's class names."""
-    (own,) = read_all(data)
+    own = mixed(read_all(data)).data
     choice = split or ("test" if own.splits.get("test") else "all")
     wanted = {scene.id for scene in own.select(choice)}
     spellings = {class_key(phase): phase for phase in phases}

@@ -55,13 +55,13 @@ class ClusterRunner:
         """Do all that can be done, and then raise what failed."""
         distinct = {(step.folder, step.epochs, step.test_on): step for step in steps}
         left = [step for step in distinct.values() if not step.is_done]
-        jobs = list(enumerate(step.order for step in left))
+        jobs = list(enumerate(step.id for step in left))
         ended, failures = run_jobs(partial(_run, self._spec), jobs, self._scheduler), []
-        for count, ((number, order), failure) in enumerate(ended, start=1):
+        for count, ((number, id), failure) in enumerate(ended, start=1):
             if failure or (failure := _out_of_sight(left[number])):
-                failures.append(f"{order}: {failure}")
+                failures.append(f"{id}: {failure}")
             else:
-                logger.info("[%d/%d] %s is done.", count, len(left), order)
+                logger.info("[%d/%d] %s is done.", count, len(left), id)
         if failures:
             raise SurgscribeError("\n".join(failures))
 

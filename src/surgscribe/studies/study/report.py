@@ -116,7 +116,10 @@ def _sections(outcomes: Outcomes) -> Iterator[tuple[Section, str]]:
         everyone = [m for m in plan.methods if plan.is_tested(m) or not section.needs_test_split]
         by_recipe = defaultdict(list)
         for name in section.methods or everyone:
-            by_recipe[schedule.recipe(name)].append(name)
+            recipe = schedule.recipe(name)
+            if recipe.inputs == "pixels":  # With or without a detector, all start from the same.
+                recipe = replace(recipe, encoder=plan.encoder)
+            by_recipe[recipe].append(name)
         for recipe, names in by_recipe.items():
             signature = sign(
                 data=data.name,

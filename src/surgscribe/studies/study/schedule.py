@@ -51,8 +51,8 @@ class Schedule:
         tune = self.plan.methods[name].tune
         choices = (dict(zip(tune, values, strict=True)) for values in product(*tune.values()))
         seed = self.plan.seeds[0]
-        orders = (StepId(name, fold.train_on, seed, choice, None) for choice in choices if choice)
-        return list(map(self.step, orders))
+        ids = (StepId(name, fold.train_on, seed, choice, None) for choice in choices if choice)
+        return list(map(self.step, ids))
 
     def tuned(self, name: str, fold: Fold) -> dict[str, Any]:
         """The best trial's values, by its own criterion; the first trial's until all are done."""
@@ -66,8 +66,8 @@ class Schedule:
         """One for each seed."""
         test_on = None if self.plan.methods[name].dev_only else fold.test_on
         choice = self.tuned(name, fold)
-        orders = (StepId(name, fold.train_on, seed, choice, test_on) for seed in self.plan.seeds)
-        return list(map(self.step, orders))
+        ids = (StepId(name, fold.train_on, seed, choice, test_on) for seed in self.plan.seeds)
+        return list(map(self.step, ids))
 
     def steps(self, name: str) -> list[Step]:
         stages = product((self.trials, self.finals), self.folds)
@@ -110,8 +110,8 @@ class Schedule:
             )
         return [Fold(training, self.plan.test_on)]
 
-    def step(self, order: StepId) -> Step:
-        name, train_on, seed, choice, test_on = order
+    def step(self, id: StepId) -> Step:
+        name, train_on, seed, choice, test_on = id
         method, recipe = self.plan.methods[name], self.recipe(name)
         model, changes = method.model or name, method.settings | choice
         entry = look_up(CAPTIONERS, model, "model")
@@ -123,7 +123,7 @@ class Schedule:
             )
         corpus = self._jobs[kind].corpus.only(train_on)
         job = replace(self._jobs[kind], name=model, settings=settings, seed=seed, corpus=corpus)
-        step = Step(job, self._runs, method.epochs, order, changes)
+        step = Step(job, self._runs, method.epochs, id, changes)
         if test_on is None and not step.selects:
             raise SurgscribeError(
                 f"Method {name!r} does not choose a duration, so it cannot use tune or dev_only."
@@ -138,7 +138,7 @@ def run_steps(steps: Sequence[Step]) -> None:
         for number, step in enumerate(steps, start=1):
             with suppress(Timeout), step.locked(wait):
                 if not step.is_done:
-                    logger.info("[%d/%d] %s", number, len(steps), step.order)
+                    logger.info("[%d/%d] %s", number, len(steps), step.id)
                     step.run()
 
 

@@ -45,13 +45,13 @@ class Step:
     job: Job
     runs: Path
     epochs: int | None
-    order: StepId
+    id: StepId
     changes: Mapping[str, object]
     """The settings that the plan gives."""
 
     @property
     def test_on(self) -> str | None:
-        return self.order.test_on
+        return self.id.test_on
 
     @cached_property
     def folder(self) -> Path:

@@ -7,7 +7,7 @@ from surgscribe.captioning.job import locked
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.names import Names, whole_numbers, with_commas
 from surgscribe.core.writing import check_folder
-from surgscribe.datasets.scenes import read_scenes
+from surgscribe.datasets.scenes import SceneSet, read_scenes
 from surgscribe.studies.study.cluster import ClusterRunner
 from surgscribe.studies.study.outcomes import Outcomes
 from surgscribe.studies.study.plan import BUILT_IN, built_in_file, read_plan
@@ -27,7 +27,7 @@ class Study:
     def __init__(
         self,
         plan: str | Path,
-        data: str | Path | None,
+        data: str | Path | SceneSet | None,
         out: str | Path,
         *,
         inputs: str | None = None,
@@ -40,8 +40,11 @@ class Study:
     ) -> None:
         self.out = Path(out)
         check_folder(self.out / "report", force=True)
+        scenes = data if isinstance(data, SceneSet) else None
+        if scenes is not None and scheduler:
+            raise SurgscribeError("A cluster's workers read the data themselves. Give its path.")
         changes = {
-            "data": data and str(data),
+            "data": data and str(data) if scenes is None else str(scenes.path),
             "inputs": inputs,
             "features": features,
             "seeds": None if seeds is None else whole_numbers(seeds, "seeds"),
@@ -52,7 +55,10 @@ class Study:
         chosen = read_plan(built_in_file(str(plan)) if is_built_in else Path(plan), changes)
         if chosen.data is None:
             raise SurgscribeError(f"{plan} names no data. Give a data set's folder after it.")
-        scenes = read_scenes(chosen.data, vocabulary=chosen.vocabulary, features=chosen.features)
+        if scenes is None:
+            scenes = read_scenes(
+                chosen.data, vocabulary=chosen.vocabulary, features=chosen.features
+            )
         if is_built_in:
             chosen = read_plan(built_in_file(str(plan), scenes.name), changes)
         self.schedule = Schedule(chosen, scenes, self.out, device)
