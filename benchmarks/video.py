@@ -15,7 +15,6 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
-import cv2
 import numpy as np
 from PIL import Image
 
@@ -71,6 +70,8 @@ def repeat(seed: Path, seconds: int) -> Path:
 
 
 def with_opencv(path: Path) -> int:
+    import cv2
+
     capture, count = cv2.VideoCapture(str(path)), 0
     while (result := capture.read())[0]:
         if count % RATE == 0:
@@ -80,6 +81,8 @@ def with_opencv(path: Path) -> int:
 
 
 def with_opencv_grab(path: Path) -> int:
+    import cv2
+
     capture, count = cv2.VideoCapture(str(path)), 0
     while capture.grab():
         if count % RATE == 0:
