@@ -145,13 +145,6 @@ def test_drawings_patterns_and_noise_are_whole():
         assert refined(whole, frame) is whole
 
 
-def test_boxes_go_to_the_whole_frame_and_back():
-    view, boxes = FieldOfView(Box(0.5, 0.2, 1, 0.6)), np.array([[0, 0.5, 0.5, 1]])
-    assert view.to_frame(boxes) == pytest.approx(np.array([[0.5, 0.4, 0.75, 0.6]]))
-    assert view.from_frame(view.to_frame(boxes)) == pytest.approx(boxes)
-    assert view.to_frame(np.zeros((0, 4))).shape == (0, 4)
-
-
 @pytest.mark.parametrize("name", ["plain", "portrait", "inset", "half side-by-side"])
 def test_a_real_clip(real_data, name):
     with av.open(str(real_data / "clips/VID18_166.mp4")) as video:

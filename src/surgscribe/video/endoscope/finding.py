@@ -22,15 +22,7 @@ from surgscribe.video.endoscope.seams import (
     without_shafts,
 )
 from surgscribe.video.endoscope.stereo import is_stereo
-from surgscribe.video.endoscope.view import (
-    WIDESCREEN,
-    FieldOfView,
-    grid,
-    in_pixels,
-    placed,
-    radii,
-    within,
-)
+from surgscribe.video.endoscope.view import WIDESCREEN, FieldOfView, grid, in_pixels, radii, within
 
 _PIXELS = 256 * 144
 """Frames are examined at about this size, which all lengths in pixels here refer to."""
@@ -54,11 +46,11 @@ def find_field_of_view(images: Sequence[Image.Image]) -> FieldOfView:
     for remaining in (3, 2, 1, 0):
         seams = seams_of(frames)
         insets = find_insets(*seams)
-        seen += [placed(inset, pane) for inset in insets]
+        seen += [inset.placed(pane).rounded() for inset in insets]
         part, paired = _next_pane(frames, seams, insets)
         if part == WHOLE_FRAME or not remaining:
             break
-        pane, stereo = placed(part, pane), stereo or paired
+        pane, stereo = part.placed(pane).rounded(), stereo or paired
         frames = _shrunk(images, pane)
     if _shading(frames).mean() < 0.15 or pane.area < 0.08:
         return FieldOfView()
@@ -83,7 +75,7 @@ def refined(view: FieldOfView, image: Image.Image) -> FieldOfView:
         return view
     hidden, (upright, level) = _covered(view.insets, view.pane, frames), seams_of(frames)
     upright, level = upright.without(hidden), level.without(hidden.T)
-    new = _with_insets(view, [placed(inset, view.pane) for inset in find_insets(upright, level)])
+    new = _with_insets(view, [i.placed(view.pane).rounded() for i in find_insets(upright, level)])
     if (grown := _has_outgrown(view.pane, image)) or dividers(upright) or dividers(level):
         anew = find_field_of_view([image])
         # One frame is weak evidence: it must not move the view to a panel, or uncover one.
@@ -111,7 +103,7 @@ def _with_lens(view: FieldOfView, frames: Frames, stretches: Sequence[float]) ->
     hidden = _covered(view.insets, view.pane, frames)
     if not (lens := find_ellipse(_typical(frames), hidden, (view.stretch, *stretches))):
         return None
-    box, ellipse = placed(lens[0].clipped(), view.pane), placed(lens[0], view.pane)
+    box, ellipse = (part.placed(view.pane).rounded() for part in (lens[0].clipped(), lens[0]))
     return replace(view, box=box, ellipse=ellipse, stretch=lens[1])
 
 

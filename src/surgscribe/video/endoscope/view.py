@@ -54,13 +54,6 @@ class FieldOfView:
         shown = self.mask(image).crop((left, top, right, bottom))
         return shown.resize((round(height * WIDESCREEN), height), Image.Resampling.BICUBIC)
 
-    def to_frame(self, boxes: NDArray[Any]) -> NDArray[Any]:
-        """Rows of left, top, right, bottom, from fractions of `crop` to fractions of the frame."""
-        return np.asarray(boxes * _extent(self.box) + self.box[:2] * 2)
-
-    def from_frame(self, boxes: NDArray[Any]) -> NDArray[Any]:
-        return np.asarray((boxes - np.array(self.box[:2] * 2)) / _extent(self.box))
-
     def covers(self, x: NDArray[Any], y: NDArray[Any]) -> NDArray[np.bool_]:
         """Which of these points of the frame are the endoscope's."""
         shown = within(self.box, x, y)
@@ -99,12 +92,3 @@ def radii(ellipse: Box, x: NDArray[Any], y: NDArray[Any]) -> NDArray[Any]:
 
 def in_pixels(box: Box, size: tuple[int, int]) -> tuple[float, float, float, float]:
     return box.left * size[0], box.top * size[1], box.right * size[0], box.bottom * size[1]
-
-
-def placed(box: Box, outer: Box) -> Box:
-    """From fractions of `outer` to fractions of what `outer` is in."""
-    return Box(*np.round(box * _extent(outer) + outer[:2] * 2, 4).tolist())
-
-
-def _extent(box: Box) -> NDArray[np.float64]:
-    return np.array([box.width, box.height] * 2)
