@@ -31,6 +31,11 @@ class Stamp(NamedTuple):
     day: int = 0
     """A date's ordinal."""
 
+    @property
+    def ticks(self) -> int:
+        """A clock's milliseconds, counting its date."""
+        return self.day * 86_400 * CLOCK_RATE + self.number
+
 
 def name_pieces(stem: str) -> list[str]:
     """Text and numbers by turns. It starts and ends with text, which may be empty."""
@@ -59,6 +64,10 @@ def clock_times(stems: Sequence[str]) -> list[Stamp]:
     seconds = {(stamp.before, stamp.number // CLOCK_RATE) for stamp in stamps}
     is_ticking = any((before, second + 1) in seconds for before, second in seconds)
     return stamps if is_ticking or len(stamps) < 2 * len(seconds) else []
+
+
+def without_date_and_time(name: str) -> str:
+    return _CLOCKS[0].sub("", name)
 
 
 def _clock_time(stem: str) -> Stamp | None:

@@ -4,13 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
-from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.names import natural_order
+from surgscribe.video.frame_names import CLOCK_RATE, clock_times, without_date_and_time
 
 _CASE_WORD = "case|op|operation|patient|pat|pt|p|procedure|proc|surgery|subject|exam|video|vid|id"
 _CASE = re.compile(
@@ -59,10 +59,6 @@ _RECORDERS_PARTS = [
     )
 ]
 _COUNTER = re.compile(r"(?P<name>.*?)[ _.(-]*(?<!\d)(?P<number>\d{1,5})\)?")
-_DATE_AND_TIME = re.compile(
-    r"(?<!\d)((?:19|20)\d\d)[_.-]?(\d\d)[_.-]?(\d\d)[ _T-]{0,3}"
-    r"(\d\d)[_.:h-]?(\d\d)[_.:m-]?(\d\d)(?!\d)"
-)
 _PAUSE = (-5, 60)
 """Seconds from the end of a file to the start of the next, by the clock in their names."""
 
@@ -134,15 +130,15 @@ def _part_number(path: Path) -> tuple[str, str, int] | None:
 def _by_clock(files: Sequence[Path]) -> list[Operation]:
     """Files that are named by when they began are joined where one ends as the next begins."""
     found: list[Operation] = []
-    latest: dict[str, tuple[Operation, datetime]] = {}
+    latest: dict[str, tuple[Operation, float]] = {}
     for path in files:
         # The last number of a DICOM file's UID is no suffix.
         name = path.name if re.fullmatch(r"[\d.]{12,}", path.name) else path.stem
-        operation, began = Operation(name, [path]), _began(path)
-        shape = _DATE_AND_TIME.sub("", path.name)
+        operation, shape = Operation(name, [path]), without_date_and_time(path.name)
+        began = next((s.ticks / CLOCK_RATE for s in clock_times([path.stem]) if s.day), None)
         if began and shape in latest:
             before, then = latest[shape]
-            if _lasts(before.paths[-1], (began - then).total_seconds()):
+            if _lasts(before.paths[-1], began - then):
                 operation = before
                 operation.paths.append(path)
         if len(operation.paths) == 1:
@@ -150,13 +146,6 @@ def _by_clock(files: Sequence[Path]) -> list[Operation]:
         if began:
             latest[shape] = operation, began
     return found
-
-
-def _began(path: Path) -> datetime | None:
-    with suppress(ValueError):
-        if match := _DATE_AND_TIME.search(path.stem):
-            return datetime.strptime("".join(match.groups()), "%Y%m%d%H%M%S")
-    return None
 
 
 def _lasts(path: Path, seconds: float) -> bool:

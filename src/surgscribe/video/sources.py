@@ -213,7 +213,7 @@ def _timed(folder: Path, paths: list[Path], fps: float) -> list[tuple[float, Pat
         logger.warning("%s: left out %s, with no frame number.", folder, _count_and_name(strays))
     stems = [path.stem for path in counts]
     if clocks := clock_times(stems):
-        ticks = [stamp.day * 86_400 * CLOCK_RATE + stamp.number for stamp in clocks]
+        ticks = [stamp.ticks for stamp in clocks]
         start = min(ticks) if min(ticks) > _TIME_OF_DAY * CLOCK_RATE else 0
         return [((t - start) / CLOCK_RATE, path) for t, path in zip(ticks, counts, strict=True)]
     fewest, most = (pick(counts, key=counts.__getitem__) for pick in (min, max))
