@@ -1,9 +1,9 @@
 """Which frames of a recording a clip may hold, going by the samples that were described."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -24,14 +24,6 @@ class Sample(NamedTuple):
 
     time: float
     may_show: bool
-
-
-class Stretch(NamedTuple):
-    """Samples that follow one another and may be shown."""
-
-    first_sample: float
-    last_sample: float
-    end: float
 
 
 class Shot(NamedTuple):
@@ -82,14 +74,30 @@ class Described:
         first, stop = self.shown_at(start), bisect_left(starts, end - ROUNDING)
         shots: dict[float, int | None] = {start: None}
         shots |= dict.fromkeys(starts[first + 1 : stop].tolist())
-        for stretch in _stretches(self.timeline, self.samples):
-            if start < stretch.end - ROUNDING and stretch.first_sample < end - ROUNDING:
-                low, high = map(self.shown_at, (stretch.first_sample, stretch.last_sample))
+        for time, until, is_vouched_for in self._showable():
+            if start < until - ROUNDING and time < end - ROUNDING:
+                low, following = self.shown_at(time), self.shown_at(until)
+                high = following if is_vouched_for else low
                 for frame in range(max(low, first), min(high + 1, stop)):
                     shots[start if frame == first else float(starts[frame])] = frame
-                if self.shown_at(stretch.end) == high:
-                    shots[stretch.end] = None  # Or the last image would stay on through a gap.
+                if not is_vouched_for and following == low:
+                    shots[until] = None  # Or the last image would stay on through a gap.
         return [Shot(*shot) for shot in sorted(shots.items()) if shot[0] < end - ROUNDING]
+
+    def _showable(self) -> Iterator[tuple[float, float, bool]]:
+        """From and until when each sample that may be shown stands, and whether the next may be."""
+        runs: list[list[float]] = []
+        for segment in self.timeline.segments:
+            if segment.described and runs and segment.start - runs[-1][1] <= ROUNDING:
+                runs[-1][1] = segment.end
+            elif segment.described:
+                runs.append([segment.start, segment.end])
+        times = [sample.time for sample in self.samples]
+        for run in runs:  # A segment's times are rounded, and a sample's are not.
+            inside = self.samples[slice(*(bisect_left(times, edge - ROUNDING) for edge in run))]
+            for sample, after in pairwise([*inside, Sample(run[1], may_show=False)]):
+                if sample.may_show:
+                    yield sample.time, after.time, after.may_show
 
 
 def _samples(path: Path) -> dict[str, Sample]:
@@ -120,24 +128,3 @@ def _as_described(
     known = [samples[recording.paths[at].stem].time for at in sampled]
     times = np.interp(numbers[kept], numbers[sampled], known).tolist()
     return open_footage(ImageSequence(recording.name, recording.paths[kept], tuple(times)))
-
-
-def _stretches(timeline: Timeline, samples: Sequence[Sample]) -> list[Stretch]:
-    runs: list[list[float]] = []
-    for segment in timeline.segments:
-        if segment.described and runs and segment.start - runs[-1][1] <= ROUNDING:
-            runs[-1][1] = segment.end
-        elif segment.described:
-            runs.append([segment.start, segment.end])
-
-    stretches, times = [], [sample.time for sample in samples]
-    for start, end in runs:  # A segment's times are rounded, and a sample's are not.
-        inside = samples[bisect_left(times, start - ROUNDING) : bisect_left(times, end - ROUNDING)]
-        alike = [list(group) for _, group in groupby(inside, lambda sample: sample.may_show)]
-        ends = [*(group[0].time for group in alike[1:]), end]
-        stretches += [
-            Stretch(group[0].time, group[-1].time, until)
-            for group, until in zip(alike, ends, strict=False)
-            if group[0].may_show
-        ]
-    return stretches

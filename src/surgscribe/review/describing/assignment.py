@@ -6,9 +6,7 @@ from typing import NamedTuple
 
 from surgscribe.captioning.loading import load_model
 from surgscribe.captioning.model import Model
-from surgscribe.captioning.predictor import (
-    Predictor,
-)
+from surgscribe.captioning.predictor import Predictor
 from surgscribe.captioning.storage import digest
 from surgscribe.core.cache import fingerprint
 from surgscribe.video.sources import Recording

@@ -24,13 +24,17 @@ from surgscribe.core.timeline import Origin, Timeline
 from surgscribe.core.version import __version__
 from surgscribe.core.vocabulary import ROLES
 from surgscribe.core.workers import load_once
-from surgscribe.core.writing import (
-    staged_folder,
-)
+from surgscribe.core.writing import staged_folder
 from surgscribe.datasets.detections import read_detections
 from surgscribe.encoders.registry import without_path
-from surgscribe.review.describing import files
 from surgscribe.review.describing.assignment import Assignment, ModelChoice
+from surgscribe.review.describing.files import (
+    anonymous_ids,
+    evidence_pictures,
+    key_frames,
+    with_anonymous_evidence,
+    write_files,
+)
 from surgscribe.review.describing.journal import Journal
 from surgscribe.review.describing.reuse import is_done, turn_at
 from surgscribe.review.describing.segmenting import Segmenter
@@ -99,9 +103,9 @@ def _write(
     key: str,
 ) -> None:
     model, name, trained_on = predictor.model, job.folder.name, predictor.model.card.trained_on
-    scenes, embeddings, anonymous = [], {}, files.anonymous_ids(model)
+    scenes, embeddings, anonymous = [], {}, anonymous_ids(model)
     for seen in predictor.complete(journal, samples.step):
-        scenes.append(files.with_anonymous_evidence(seen.scene, anonymous))
+        scenes.append(with_anonymous_evidence(seen.scene, anonymous))
         embeddings[seen.time] = seen.embedding
     if not scenes:
         raise SurgscribeError(f"No frame of {job.recording.source} can be read. Copy it again.")
@@ -130,12 +134,12 @@ def _write(
         screened=predictor.screens,
         key=key,
     )
-    pictures = files.key_frames(filter(None, keys), journal, footage, predictor.screens)
-    evidence = job.evidence_from and files.evidence_pictures(timeline, job.evidence_from, anonymous)
+    pictures = key_frames(filter(None, keys), journal, footage, predictor.screens)
+    evidence = job.evidence_from and evidence_pictures(timeline, job.evidence_from, anonymous)
     run = model.run("detections" if job.detections else "pixels")
     with staged_folder(job.folder) as staged:
         video = link(job.folder, job.recording) or None
-        files.write_files(
+        write_files(
             staged,
             timeline,
             (record_of(scene, held_out, run) for scene in scenes),

@@ -2,17 +2,18 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Hashable, Iterator, Mapping
-from typing import Any, Generic, TypeVar
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from itertools import count
+from typing import Any
 
 from surgscribe.core.names import label
 from surgscribe.core.scene import UNSPECIFIED, Claim, Evidence, Instrument, Triplet
 from surgscribe.core.timeline import Segment, Span, Timeline
-from surgscribe.core.vocabulary import capitalised
+from surgscribe.core.vocabulary import ROLES, capitalised
 from surgscribe.review.subtitles import cue_text
 from surgscribe.review.wording import DOUBTS, doubt_about, names_phase
 
-_Item = TypeVar("_Item", bound=Hashable)
 Json = dict[str, Any]
 
 _LIKELY = 0.15
@@ -20,14 +21,9 @@ _LIKELY = 0.15
 _MOST_ALTERNATIVES = 3
 
 
-class Numbering(Generic[_Item]):
-    """Numbers things in the order they come, so that the page holds each once."""
-
-    def __init__(self) -> None:
-        self.numbers: dict[_Item, int] = {}
-
-    def __call__(self, item: _Item) -> int:
-        return self.numbers.setdefault(item, len(self.numbers))
+def _numbering() -> defaultdict[Any, int]:
+    """Numbers things in the order they are looked up, so that the page holds each once."""
+    return defaultdict(count().__next__)
 
 
 class Content:
@@ -42,12 +38,8 @@ class Content:
         self._timeline = timeline
         self._key_frames = key_frames
         self._evidence_pictures = evidence_pictures
-        self.pictures = Numbering[bytes]()
-        self._texts = Numbering[str]()
-        self._training_videos = Numbering[str]()
-        self.classes = {
-            role: Numbering[str]() for role in ("phases", "instruments", "actions", "targets")
-        }
+        self.pictures, self._texts, self._training_videos = _numbering(), _numbering(), _numbering()
+        self.classes = {role: _numbering() for role in ("phases", *ROLES)}
         # The vocabulary comes first, so that a class has one colour in all of a model's reports.
         for role in self.classes:
             for name in timeline.phrases.get(role, ()):
@@ -63,7 +55,7 @@ class Content:
                 "instruments": [self._span("instruments", span) for span in timeline.instruments],
             },
             "doubts": DOUBTS,
-            "texts": list(self._texts.numbers),
+            "texts": list(self._texts),
             **{role: self._names(role) for role in self.classes},
         }
 
@@ -71,15 +63,15 @@ class Content:
         phrases = self._timeline.phrases.get(role, {})
         return [
             {"label": shown(role, name), "words": [name, *phrases.get(name, ())]}
-            for name in self.classes[role].numbers
+            for name in self.classes[role]
         ]
 
     def _number(self, role: str, name: str | None) -> int | None:
-        return None if name is None or name == UNSPECIFIED else self.classes[role](name)
+        return None if name is None or name == UNSPECIFIED else self.classes[role][name]
 
     def _span(self, role: str, span: Span) -> Json:
         times = {"start": span.start, "end": span.end, "confidence": round(span.confidence, 2)}
-        return {"name": self.classes[role](span.name)} | times
+        return {"name": self.classes[role][span.name]} | times
 
     def _add_spans(self, rows: list[Json]) -> None:
         """Give each segment its phase's confidence, and the instruments that only lanes show."""
@@ -107,7 +99,7 @@ class Content:
                     row.setdefault("glimpses", []).append(glimpse)
 
     def _picture(self, picture: bytes | None) -> int | None:
-        return self.pictures(picture) if picture else None
+        return self.pictures[picture] if picture else None
 
     def _segment(self, segment: Segment) -> Json:
         times = {"start": segment.start, "end": segment.end, "status": segment.status}
@@ -115,14 +107,14 @@ class Content:
             return times
         time = segment.key_frame
         return times | {
-            "caption": self._texts(segment.caption),
-            "cue": self._texts(cue_text(segment)),
-            "doubt": self._texts(doubt_about(segment)),
+            "caption": self._texts[segment.caption],
+            "cue": self._texts[cue_text(segment)],
+            "doubt": self._texts[doubt_about(segment)],
             "namesPhase": names_phase(segment),
             "confidence": None if segment.confidence is None else round(segment.confidence, 2),
             "keyFrame": time,
             "picture": None if time is None else self._picture(self._key_frames.get(time)),
-            "phase": None if segment.phase is None else self.classes["phases"](segment.phase),
+            "phase": None if segment.phase is None else self.classes["phases"][segment.phase],
             "facts": [self._fact(fact) for fact in segment.triplets],
             "alternatives": [self._fact(fact) for fact in _likely(segment)],
             "sightings": [self._sighting(seen) for seen in segment.instruments if seen.box],
@@ -131,7 +123,7 @@ class Content:
 
     def _triplet(self, stated: Claim | Instrument | Triplet) -> Json:
         return {
-            "instrument": self.classes["instruments"](stated.instrument),
+            "instrument": self.classes["instruments"][stated.instrument],
             "action": self._number("actions", stated.action),
             "target": self._number("targets", stated.target),
         }
@@ -149,8 +141,8 @@ class Content:
         levels = precedent.supports.levels() if precedent.supports else []
         supported = [self._triplet(level) for level in levels if level in _stated(segment)]
         return {
-            "source": self._texts(self._source(precedent.id)),
-            "caption": self._texts(precedent.caption),
+            "source": self._texts[self._source(precedent.id)],
+            "caption": self._texts[precedent.caption],
             "similarity": round(precedent.similarity, 2),
             "supports": supported[-1] if supported else None,
             "picture": self._picture(self._evidence_pictures.get(precedent.id)),
@@ -161,7 +153,7 @@ class Content:
         sequence, _, frame = scene.rpartition("/")
         video = sequence
         if not re.fullmatch(r"training video [0-9]{1,5}", video):
-            video = f"training video {self._training_videos(sequence) + 1}"
+            video = f"training video {self._training_videos[sequence] + 1}"
         return f"{video}, frame {int(frame)}" if re.fullmatch(r"[0-9]{1,7}", frame) else video
 
 

@@ -70,7 +70,7 @@ def render_report(
         shown=shown,
         classes=content.classes,
         data=content.data | {"video": addresses},
-        pictures=embedded(list(content.pictures.numbers)),
+        pictures=embedded(list(content.pictures)),
         style=style,
         script=script,
         style_hash=_hash(style),
