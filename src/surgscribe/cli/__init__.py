@@ -77,6 +77,7 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal has every letter.
     logger = logging.getLogger("surgscribe")
     handler = logging.StreamHandler()
+    handler.addFilter(_Unrepeated())
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:
@@ -93,6 +94,19 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(128 + signal.SIGINT)
     finally:
         logger.removeHandler(handler)
+
+
+class _Unrepeated(logging.Filter):
+    """A data set is read once for each task, and has the same to say each time."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        is_new = (note := record.getMessage()) not in self._said
+        self._said.add(note)
+        return is_new
 
 
 def _fail(message: str) -> NoReturn:

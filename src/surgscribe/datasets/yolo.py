@@ -46,7 +46,7 @@ class YoloFolder:
         if label not in self.names:
             raise ValueError(
                 f"class {cells[0]} is not among {name_some(self.names.values())}, counted from 0; "
-                "a classes.txt beside it would name the detector's own"
+                "list all classes in a data.yaml or a classes.txt"
             )
         if len(values) > 6 and (size := self._key_point_size):
             rest = values[4 + (len(values) - 4) // size * size :]
@@ -86,6 +86,22 @@ def is_label_file(file: Path) -> bool:
     return file.suffix.lower() == ".txt" and not _NOT_LABELS.fullmatch(file.stem)
 
 
+def holds_names(file: Path) -> bool:
+    return bool(re.fullmatch(_NAME_FILES, file.name, re.IGNORECASE))
+
+
+def stated_splits(folder: Path, top: Path) -> list[tuple[str, str]]:
+    """Each split in the nearest data.yaml, with a folder or a list of its images."""
+    file = _names_file(folder, top)
+    settings = _read_yaml(file) if file and _is_yaml(file) else {}
+    return [
+        (split, str(place))
+        for split in ("train", "val", "test")
+        if (places := settings.get(split))
+        for place in (places if isinstance(places, list) else [places])
+    ]
+
+
 def rows(file: Path) -> Iterator[tuple[int, list[str]]]:
     for number, line in enumerate(read_text(file, limit=1 << 24).splitlines(), start=1):
         # Between numbers that spaces or semicolons separate, a comma is a decimal mark.
@@ -104,9 +120,12 @@ def names_near(folder: Path, top: Path) -> Mapping[int, str] | None:
         lines = read_text(file, _SETTINGS_BYTES).splitlines()
         return dict(enumerate(filter(None, map(str.strip, lines))))
     with expecting(file, "a list of classes", "Give `names`, such as [grasper, hook]."):
-        names = _read_yaml(file)["names"]
+        names = (_read_yaml(file) or {})["names"]
         pairs = enumerate(names) if isinstance(names, list) else names.items()
-        return {int(number): str.strip(name) for number, name in pairs}
+        found = {int(number): str.strip(name) for number, name in pairs}
+        if not all(found.values()):
+            raise ValueError("one of them has no name")
+        return found
 
 
 def _names_file(folder: Path, top: Path) -> Path | None:

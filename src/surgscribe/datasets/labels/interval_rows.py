@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.names import squeezed
+from surgscribe.core.names import plain, squeezed
 from surgscribe.core.numerals import THOUSANDS, number_in
 from surgscribe.core.spreadsheet import TOTAL, Row, Sheet
 from surgscribe.core.streams import grouped
@@ -67,7 +67,7 @@ def read_intervals(layout: Layout, task: str) -> list[Interval]:
         end = layout.end and _time(sheet, row, layout.end, mark)
         if layout.end and layout.end.edge == "duration":
             end = _later(start, end, sheet, row)
-        side = "" if split is None else squeezed(cells[split])
+        side = "" if split is None else squeezed(cells[split]).removesuffix("set")
         fps = math.nan if rate is None else number_in(cells[rate])
         classes = _classes(layout, row, task)
         if not layout.end and layout.event_type is None and _THE_END.fullmatch("".join(classes)):
@@ -133,8 +133,12 @@ def _classes(layout: Layout, row: int, task: str) -> list[str]:
 
 
 def _listed(cell: str, task: str) -> list[str]:
+    if plain(cell) in ("", "n/a"):  # Of a dash, nothing is left.
+        return []
     if task not in MULTI_LABEL_TASKS:
-        return [cell] * bool(cell)
+        return [cell]
+    if plain(cell) == "none":
+        return []
     # The plus of `CVS+` joins nothing.
     names = re.split(rf"[;|\n{',' * (task != 'triplet')}]|\+(?=\s*[^\s+;|,)])", cell)
     return [",".join(map(str.strip, name.split(","))) for name in names if name.strip()]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.names import squeezed
 from surgscribe.core.spreadsheet import WORKBOOK_SUFFIXES, Sheet, read_sheets
-from surgscribe.datasets.files import entries
+from surgscribe.datasets.files import entries, files_below
 from surgscribe.datasets.labels.frame_table import VIDEO_COLUMNS
 from surgscribe.datasets.labels.label_set import MULTI_LABEL_TASKS, SINGLE_LABEL_TASKS
 from surgscribe.datasets.labels.typed_times import HEADING, Column, read_time, time_columns
@@ -29,6 +29,7 @@ _ANNOUNCED = re.compile(
     rb"(?is)start|begin|from|onset|first|\bin\b|behavio|end|\A(?!.*frame).*time"
 )
 """Tables of per-frame labels are long, and need not be parsed to be passed over."""
+_SUFFIXES = (".csv", ".tsv", *WORKBOOK_SUFFIXES)
 _MOST_EXPLAINED = 20
 
 
@@ -66,7 +67,7 @@ def find_layouts(root: Path, thorough: bool = False) -> tuple[list[Layout], list
 
     `thorough` also reads the files whose first lines promise no times.
     """
-    suffixes = "|".join(map(re.escape, (".csv", ".tsv", *WORKBOOK_SUFFIXES)))
+    suffixes = "|".join(map(re.escape, _SUFFIXES))
     paths = [root] if root.is_file() else entries(root, f".*({suffixes})")
     texts = {path.stem for path in paths if path.suffix.lower() not in WORKBOOK_SUFFIXES}
     layouts: list[Layout] = []
@@ -93,6 +94,25 @@ def find_layouts(root: Path, thorough: bool = False) -> tuple[list[Layout], list
     return layouts, faults
 
 
+def refuse_unread_tables(root: Path) -> None:
+    """Where no labels were found, say why a table in or below `root` gave none."""
+    if faults := find_layouts(root, thorough=True)[1]:
+        raise faults[0]
+    files = files_below(root, 2) if root.is_dir() else [root]
+    tables = [file for file in files if file.suffix.lower() in (*_SUFFIXES, ".txt")]
+    for file in tables[:_MOST_EXPLAINED]:
+        if find_layouts(file)[0]:
+            raise SurgscribeError(
+                f"{file} lists intervals, but a folder's tables are read only at its top, and only "
+                f"as CSV, TSV or workbooks. Save it as one in {root}, with a column 'video'."
+            )
+    for file in tables:
+        if root in (file, file.parent) and file.suffix.lower() in _SUFFIXES:
+            for sheet in read_sheets(file, _NAMES):
+                if sheet.rows:
+                    raise sheet.lacks("start", " Give each interval a row: video,start,end,phase.")
+
+
 def task_named(name: str) -> str | None:
     key = squeezed(name).removesuffix("s")
     return key if key in TASKS else None
@@ -108,10 +128,13 @@ def _head(path: Path) -> bytes:
 def _layout(sheet: Sheet) -> Layout | None:
     """None for a table of something else."""
     video, times = sheet.find(*_VIDEO), time_columns(sheet.header)
-    found = {task: sheet.find(task, f"{task}s", f"{task} name") for task in TASKS}
+    found = {
+        task: sheet.find(task, f"{task}s", f"{task} name", f"surgical {task}") for task in TASKS
+    }
     labels = {task: at for task, at in found.items() if at is not None}
     # Cataract-1K keeps its phases under `comment`.
     others = ["comment"] * (None not in (sheet.find("case id"), sheet.find("end frame")))
+    others += ["name"] * (video is None)  # LosslessCut's, in a table for each video.
     if (label := sheet.find(*_LABEL, *others * (not labels))) is not None:
         labels.setdefault("phase", label)
     labels = {task: at for task, at in labels.items() if any(sheet.texts(at))} or labels

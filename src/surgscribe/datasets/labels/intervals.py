@@ -34,12 +34,6 @@ def tasks(root: Path) -> list[str]:
     return [task for task in TASKS if task in found]
 
 
-def refuse_near_miss(root: Path) -> None:
-    """Where nothing else was found, say what a table there lacks to be one of intervals."""
-    if faults := find_layouts(root, thorough=True)[1]:
-        raise faults[0]
-
-
 def read(request: Request) -> LabelSet:
     root, fps = request.root, request.fps or 1.0
     layouts, faults = find_layouts(root)

@@ -229,10 +229,11 @@ class LabelSet:
 def classes_among(names: Iterable[str], source: object) -> tuple[str, ...]:
     """In natural order, each in the spelling that comes first."""
     spellings = {class_key(name): name for name in reversed(dict.fromkeys(names)) if name}
-    if not 0 < len(spellings) <= MAX_CLASSES:
-        some = f" ({name_some(spellings.values(), 3)})" if spellings else ""
+    if not spellings:
+        raise SurgscribeError(f"{source} names no class. Fill in its rows.")
+    if len(spellings) > MAX_CLASSES:
         raise SurgscribeError(
-            f"{source} has {len(spellings)} different values{some}. "
+            f"{source} has {len(spellings)} different values ({name_some(spellings.values(), 3)}). "
             f"Give between 1 and {MAX_CLASSES} classes, or check --task."
         )
     return tuple(spellings[key] for key in sorted(spellings, key=natural_order))

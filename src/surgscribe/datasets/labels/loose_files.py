@@ -18,7 +18,7 @@ from surgscribe.datasets.labels.frame_table import (
     read_frame_tables,
     task_in_name,
 )
-from surgscribe.datasets.labels.intervals import refuse_near_miss
+from surgscribe.datasets.labels.interval_sheets import find_layouts
 from surgscribe.datasets.labels.label_set import (
     MULTI_LABEL_TASKS,
     Dataset,
@@ -43,9 +43,9 @@ def read_loose_tables(path: Path, task: str) -> list[FrameTable]:
     if not path.is_dir():
         try:
             return read_frame_tables(path)
-        except SurgscribeError:
-            refuse_near_miss(path)
-            raise
+        except SurgscribeError as error:
+            # It may nearly be a table of intervals.
+            raise next(iter(find_layouts(path, thorough=True)[1]), error) from None
     name = r".*\.(txt|csv|tsv)"
     files = descend(path, task, name) or entries(path, name)
     tables = []

@@ -14,6 +14,7 @@ from surgscribe.datasets.labels import (
     multibypass140,
     surglavi,
 )
+from surgscribe.datasets.labels.interval_sheets import refuse_unread_tables
 from surgscribe.datasets.labels.label_set import LabelSet, Request, in_order
 from surgscribe.video.sources import check_rate
 
@@ -90,7 +91,7 @@ def require_format(root: Path) -> Found:
     if not root.exists():
         raise SurgscribeError(f"{root} does not exist. Check the path.")
     if (found := recognise(root)) is None:
-        intervals.refuse_near_miss(root)
+        refuse_unread_tables(root)
         raise SurgscribeError(
             f"{root} holds no labels in a known layout ({', '.join(READERS)}). Give a data set's "
             "folder as it was downloaded, or a table with the columns video, start, end and phase."

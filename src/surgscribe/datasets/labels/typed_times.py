@@ -7,7 +7,7 @@ from surgscribe.core.names import squeezed
 from surgscribe.core.numerals import THOUSANDS, number_in, seconds_in
 
 _UNITS = {
-    "s": "s|secs?|seconds?",
+    "s": "s|secs?|seconds?|ssmsec",
     "ms": "ms|msecs?|milliseconds?",
     "min": "m|mins?|minutes?",
     "h": "h|hrs?|hours?",
@@ -24,7 +24,7 @@ _EDGES = {
     "time": "time|timestamp|(?=timecode|sec|frame)",
 }
 HEADING = (
-    f"(?:phase|step|segment|clip|time|(?P<kind>frame|timecode|tc))??"
+    f"(?:phase|step|segment|clip|time|t|(?P<kind>frame|timecode|tc))??"
     f"(?:{'|'.join(f'(?P<{edge}>{words})' for edge, words in _EDGES.items())})"
     f"(?:time|at)??(?:in)?(?P<unit>{'|'.join(_UNITS.values())})?"
 )

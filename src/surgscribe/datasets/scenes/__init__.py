@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.vocabulary import load_vocabulary
-from surgscribe.datasets.labels.intervals import refuse_near_miss
+from surgscribe.datasets.labels.interval_sheets import refuse_unread_tables
 from surgscribe.datasets.scenes import cholect50, endovis, exports, from_labels, json_lines
+from surgscribe.datasets.scenes.near_misses import why_unread
 from surgscribe.datasets.scenes.scene_set import ReadOptions, SceneSet
 
 __all__ = ["READERS", "SceneSet", "holds_scenes", "read_scenes"]
@@ -58,10 +59,11 @@ def read_scenes(
         if reader.recognises(path):
             with _without_collecting():
                 return reader.read(path, options)
-    refuse_near_miss(path)
+    refuse_unread_tables(path)
     layouts = "; ".join(f"{reader.layout} ({name})" for name, reader in READERS.items())
     raise SurgscribeError(
-        f"{path} holds no scenes. Give a folder with one of: {layouts}. "
+        why_unread(path)
+        or f"{path} holds no scenes. Give a folder with one of: {layouts}. "
         "Recordings without labels are for `describe`."
     )
 

@@ -77,11 +77,19 @@ def mixed(sets: Sequence[SceneSet], vocabulary: str | Path | None = None) -> Mix
     for data, name, sequences in zip(sets, _set_names(sets), _sequence_names(sets), strict=True):
         spelt, found = respelled(data, words, phases)
         matches += [match._replace(dataset=name) for match in found]
-        ids = {}
+        ids, repeated = {}, 0
         for own in spelt:
             scene = in_sequence(own, sequences[own.sequence])
+            if (earlier := scenes.get(scene.id)) and earlier.instruments and scene.instruments:
+                repeated += 1
             ids[own.id] = id = f"{scene.id} ({name})" if scene.id in scenes else scene.id
             scenes[id] = replace(scene, id=id)
+        if repeated:
+            logger.warning(
+                "%d frames of %s have instruments in an earlier data set too, and count twice. If "
+                "it is a corrected copy, leave the original out.",
+                *(repeated, data.path),
+            )
         for split, listed in data.splits.items():
             splits[split] += [ids[id] for id in listed]
         members[str(data.path)].update(ids.values())

@@ -40,8 +40,13 @@ class Stated(NamedTuple):
 
 
 def something(value: str | None) -> str | None:
-    """An action, target or phase, unless it is one of the ways to say that there is none."""
+    """An action or target, unless it is one of the ways to say that there is none."""
     return None if value is None or plain(value) in _NOTHING else value.strip()
+
+
+def some_phase(value: str | None) -> str | None:
+    """The same for a phase. GraSP and others have one called Idle."""
+    return value.strip() if value and plain(value) in ("idle", "inactive") else something(value)
 
 
 def doing(name: str, box: Box | None, action: str | None, target: str | None = None) -> Instrument:

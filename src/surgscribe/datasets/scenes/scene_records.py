@@ -24,6 +24,7 @@ from surgscribe.datasets.scenes.own_labels import (
     given_vocabulary,
     in_two_splits,
     own_scene_set,
+    some_phase,
     something,
 )
 from surgscribe.datasets.scenes.scene_set import ReadOptions, SceneSet, caption_or_none
@@ -151,7 +152,7 @@ def _scene(record: SceneRecord, position: int, root: Path, source: str) -> Scene
         image=path_inside(root, record.image, source) if record.image else None,
         features=path_inside(root, record.features, source) if record.features else None,
         video=path_inside(root, record.video, source) if record.video else None,
-        phase=something(record.phase),
+        phase=some_phase(record.phase),
         labelled=WITHOUT_INSTRUMENTS if record.instruments is None else FULLY_LABELLED,
         origin=record.origin,
     )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from surgscribe.core.names import plain
 from surgscribe.core.scene import UNSPECIFIED, Box, Instrument
-from surgscribe.datasets.scenes.own_labels import something
+from surgscribe.datasets.scenes.own_labels import some_phase, something
 from surgscribe.datasets.shapes import Size
 
 MAX_FRAMES = 10_000_000
@@ -79,8 +79,8 @@ class Span(NamedTuple):
     def stated_phase(self) -> str | None:
         """What is called a phase. Any other tag may be one, or may be such as `smoke`."""
         if "phase" in self.attributes or not self.names_phase:
-            return something(self.attributes.get("phase"))
-        return something(next(iter(self.attributes.values()), None))
+            return some_phase(self.attributes.get("phase"))
+        return some_phase(next(iter(self.attributes.values()), None))
 
 
 class Picture(NamedTuple):

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,7 @@ from surgscribe.core.names import plain
 from surgscribe.core.reading import read_bytes, read_lines, without_copies
 from surgscribe.core.streams import grouped
 from surgscribe.datasets import yolo
-from surgscribe.datasets.files import expecting
+from surgscribe.datasets.files import descend, expecting
 from surgscribe.datasets.image_names import SPLIT_NAMES, as_path, place_images
 from surgscribe.datasets.scenes.annotation_xml import corners_of, parse_xml, size_of, text_of
 from surgscribe.datasets.scenes.exports import cvat
@@ -59,7 +59,7 @@ class LooseFiles:
         return bool(paired) and "labels" in map(plain, paired[0].parts[-3:-1])
 
     def _read_yolo(self, folders: list[list[Path]]) -> list[Clip]:
-        pictures = {}
+        pictures, stated = {}, []
         for files in folders:
             folder = yolo.YoloFolder(files, self.root)
             if not folder.names:
@@ -67,6 +67,7 @@ class LooseFiles:
                     f"{files[0].parent} has YOLO labels, but nothing names their classes. Put the "
                     f"data.yaml, or a classes.txt with a name on each line, in {self.root}."
                 )
+            stated += yolo.stated_splits(files[0].parent, self.root)
             for file in folder.files:
                 spans = [Span(0, 1, tool.name, {}, tool.box) for tool in folder.read(file)]
                 pictures[self._image(file) or file.with_suffix(".jpg")] = None, spans
@@ -74,7 +75,7 @@ class LooseFiles:
         others = self._images_beside(pictures)
         labelled, lacking = (Counter(file.parent for file in files) for files in (pictures, others))
         empty = [file for file in others if lacking[file.parent] <= labelled[file.parent]]
-        return self._clips(pictures | {file: (None, []) for file in empty})
+        return self._clips(pictures | {file: (None, []) for file in empty}, stated)
 
     def _read_voc(self, folders: list[list[Path]]) -> list[Clip]:
         pictures = {}
@@ -98,17 +99,22 @@ class LooseFiles:
                     box = bounding_box([(left, top), (right, bottom)], size)
                     spans.append(Span(0, 1, text_of(shape, "name", file), attributes, box))
             pictures[image or file.with_suffix(".jpg")] = size, spans
-        return self._clips(pictures)
+        return self._clips(pictures, [])
 
-    def _clips(self, pictures: Mapping[Path, tuple[Size | None, list[Span]]]) -> list[Clip]:
+    def _clips(
+        self, pictures: Mapping[Path, tuple[Size | None, list[Span]]], stated: list[tuple[str, str]]
+    ) -> list[Clip]:
+        """`stated` are a data.yaml's splits."""
         files = sorted(pictures)
-        listed = self._listed_splits()
+        listed = self._listed_splits({file.parent for file in files}, stated)
         names = []
         by_split: dict[str, list[int]] = defaultdict(list)
         for at, file in enumerate(files):
             folders = self._place(file)
             matches = [match[1] for name in folders if (match := _SPLIT_FOLDER.fullmatch(name))]
-            by_split[listed.get(plain(file.stem)) or "".join(matches[-1:])].append(at)
+            folder, stem = _own_folder(folders), plain(file.stem)
+            split = listed.get((folder, stem)) or listed.get(("", stem)) or "".join(matches[-1:])
+            by_split[split or listed.get((folder, ""), "")].append(at)
             names.append(
                 "/".join([*(f for f in folders if not _SPLIT_FOLDER.fullmatch(f)), file.name])
             )
@@ -124,16 +130,28 @@ class LooseFiles:
         clips[0].without_labels = len(self._images_beside(pictures))
         return clips
 
-    def _listed_splits(self) -> dict[str, str]:
-        """By stem, from such lists as ImageSets/Main/val.txt. A stem in two has none."""
-        splits: dict[str, str] = {}
-        for file in self._files:
-            if file.suffix.lower() == ".txt" and (split := SPLIT_NAMES.get(file.stem.lower())):
-                for line in filter(None, map(str.strip, read_lines(file))):
-                    name = as_path(line)
-                    stem = plain(name.stem if name.suffix.lower() in IMAGE_SUFFIXES else name.name)
-                    splits[stem] = split if splits.get(stem, split) == split else ""
-        return splits
+    def _listed_splits(
+        self, folders: set[Path], stated: list[tuple[str, str]]
+    ) -> dict[tuple[str, str], str]:
+        """From such lists as ImageSets/Main/val.txt, by folder and stem, where "" stands for any.
+
+        What is in two splits has none.
+        """
+        known = {_own_folder(folder.parts[len(self.root.parts) :]) for folder in folders}
+        lists = {as_path(place).name: split for split, place in stated}
+        pairs = [((_own_folder(as_path(place).parts), ""), split) for split, place in stated]
+        # These lie a level deeper than the images, and so may be past the depth of the search.
+        image_sets = (f for own in folders for f in descend(own.parent, "ImageSets", "Main", ".*"))
+        for file in {*self._files, *image_sets}:
+            if file.suffix.lower() != ".txt":
+                continue
+            name = file.stem.lower().removeprefix("autosplit_")
+            if split := SPLIT_NAMES.get(name) or lists.get(file.name):
+                for path in map(as_path, filter(None, map(str.strip, read_lines(file)))):
+                    stem = plain(path.stem if path.suffix.lower() in IMAGE_SUFFIXES else path.name)
+                    folder = _own_folder(path.parent.parts)
+                    pairs.append(((folder if folder in known else "", stem), split))
+        return {key: own[0] for key, own in grouped(pairs).items() if len(set(own)) == 1}
 
     def _images_beside(self, pictures: Iterable[Path]) -> list[Path]:
         """The other images in the folders of these."""
@@ -152,6 +170,11 @@ class LooseFiles:
     def _place(self, file: Path) -> tuple[str, ...]:
         folders = file.parts[len(self.root.parts) : -1]
         return tuple(name for name in folders if not _KIND_OF_FILE.fullmatch(name))
+
+
+def _own_folder(folders: Sequence[str]) -> str:
+    """The innermost that may name a video, which is the same on any computer."""
+    return next((plain(f) for f in reversed(folders) if not _KIND_OF_FILE.fullmatch(f)), "")
 
 
 def _is_voc(files: list[Path]) -> bool:
