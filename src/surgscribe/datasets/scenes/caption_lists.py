@@ -1,12 +1,13 @@
 """The `captions_train.json` and `captions_val.json` files of EndoVis-18 and TORS."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from surgscribe.core.errors import SurgscribeError, name_some
+from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.reading import read_json
-from surgscribe.datasets.files import descend, entries
+from surgscribe.datasets.files import entries
 
 _ID_PATH = re.compile(
     r"(?:.*?/)??(seq_|)(\d{1,9})/(.+)/[a-z]*_?(\d{1,9})_[a-z_]+\.\w+", re.IGNORECASE
@@ -24,11 +25,15 @@ def caption_files(folder: Path) -> list[Path]:
     return entries(folder, r"captions_.*\.json")
 
 
-def read_caption_list(folder: Path, prefix: str) -> CaptionList:
-    """The authors ship both data sets' lists side by side; `prefix` tells them apart."""
+def read_caption_lists(folders: Iterable[Path], prefix: str) -> CaptionList | None:
+    """Each folder has a set of captions. Several sets must agree wherever they overlap.
+
+    The authors ship both data sets' lists side by side; `prefix` tells them apart.
+    """
     captions: dict[tuple[int, int], str] = {}
+    origins: dict[tuple[int, int], Path] = {}
     feature_folders = set()
-    for file in caption_files(folder):
+    for file in (file for folder in folders for file in caption_files(folder)):
         entries = read_json(file)
         for entry in entries if isinstance(entries, list) else [entries]:
             fields = entry if isinstance(entry, dict) else {}
@@ -41,26 +46,13 @@ def read_caption_list(folder: Path, prefix: str) -> CaptionList:
             if match[1].lower() != prefix:
                 continue
             key = int(match[2]), int(match[4])
+            first = origins.setdefault(key, file.parent)
             if captions.setdefault(key, caption.strip()) != caption.strip():
-                raise SurgscribeError(f"{file} gives {match[0]} a second caption. Keep one.")
+                if first == file.parent:
+                    raise SurgscribeError(f"{file} gives {match[0]} a second caption. Keep one.")
+                raise SurgscribeError(
+                    "There are several sets of captions, and they differ. Give one set's folder in "
+                    f"place of the data set's: {first}, {file.parent}."
+                )
             feature_folders.add(match[3])
-    return CaptionList(captions, frozenset(feature_folders))
-
-
-def find_caption_list(root: Path, prefix: str) -> CaptionList | None:
-    """The captions under `annotations*/`. Several sets must agree wherever they overlap."""
-    found = {
-        folder: listed
-        for folder in [*descend(root, "annotations.*"), *descend(root, "annotations.*", ".*")]
-        if (listed := read_caption_list(folder, prefix)).captions
-    }
-    if not found:
-        return None
-    lists = found.values()
-    merged = {key: text for listed in lists for key, text in listed.captions.items()}
-    if any(merged[key] != text for listed in lists for key, text in listed.captions.items()):
-        raise SurgscribeError(
-            f"{root} has several sets of captions, and they differ. Give one set's folder in "
-            f"place of the data set's: {name_some(found)}."
-        )
-    return CaptionList(merged, frozenset().union(*(listed.feature_folders for listed in lists)))
+    return CaptionList(captions, frozenset(feature_folders)) if captions else None

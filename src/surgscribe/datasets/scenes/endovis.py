@@ -7,14 +7,9 @@ from pathlib import Path
 
 from surgscribe.core.errors import SurgscribeError, name_some, suggest
 from surgscribe.core.vocabulary import load_vocabulary
-from surgscribe.datasets.files import child, entries, numbered_files, numbered_images
+from surgscribe.datasets.files import child, descend, entries, numbered_files, numbered_images
 from surgscribe.datasets.scenes.annotation_xml import read_annotation
-from surgscribe.datasets.scenes.caption_lists import (
-    CaptionList,
-    caption_files,
-    find_caption_list,
-    read_caption_list,
-)
+from surgscribe.datasets.scenes.caption_lists import CaptionList, caption_files, read_caption_lists
 from surgscribe.datasets.scenes.scene_set import (
     ReadOptions,
     SceneSet,
@@ -39,11 +34,8 @@ class XmlLayout:
         root = self._root(path)
         folders = self._sequence_folders(root)
         vocabulary = options.vocabulary or load_vocabulary(self.name)
-        listed = (
-            find_caption_list(root, self.prefix)
-            if root == path
-            else read_caption_list(path, self.prefix)
-        )
+        sets = [*descend(root, "annotations.*"), *descend(root, "annotations.*", ".*")]
+        listed = read_caption_lists(sets if root == path else [path], self.prefix)
         feature_folders = _feature_folders(root, folders, listed, options.features)
         unused = dict(listed.captions) if listed else {}
         scenes = []
