@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
+from surgscribe.core.errors import SurgscribeError
+from surgscribe.core.names import label
+
 if TYPE_CHECKING:
     from PIL.Image import Image
 
@@ -254,7 +257,11 @@ class Scene:
         """Its picture, with its boxes, their labels and its caption."""
         from surgscribe.video.drawing import draw_scene
 
-        return draw_scene(self)
+        if not self.has_picture:
+            raise SurgscribeError(f"Scene {self.id} has no picture to draw on. Add its image.")
+        boxes = [(t.triplet[: t.triplet.level], t.box.clipped()) for t in self.instruments if t.box]
+        texts = self.caption, self.phase and f"Phase: {label(self.phase)}"
+        return draw_scene(self, boxes, filter(None, texts))
 
     def __repr__(self) -> str:
         names = ", ".join(tool.name for tool in self.instruments)

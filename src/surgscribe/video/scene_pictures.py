@@ -1,13 +1,11 @@
 """The pictures of scenes, each an image file or a moment of a video."""
 
-from __future__ import annotations
-
 import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 from PIL import Image
@@ -16,13 +14,29 @@ from surgscribe.core.errors import SurgscribeError
 from surgscribe.video.footage import Footage, open_footage
 from surgscribe.video.sources import ImageSequence, VideoFile
 
-if TYPE_CHECKING:
-    from surgscribe.core.scene import Scene
+
+class Pictured(Protocol):
+    """What of a `Scene` says where its picture is. A scene draws itself, so it imports this."""
+
+    @property
+    def id(self) -> str: ...
+    @property
+    def time(self) -> float: ...
+    @property
+    def image(self) -> Path | None: ...
+    @property
+    def video(self) -> Path | None: ...
+    @property
+    def video_start(self) -> float: ...
+    @property
+    def pixels(self) -> Image.Image | None: ...
+
 
 R = TypeVar("R")
+S = TypeVar("S", bound=Pictured)
 
 
-def picture_keys(scenes: Sequence[Scene]) -> list[str]:
+def picture_keys(scenes: Sequence[Pictured]) -> list[str]:
     """For the cache: each names a picture by its content, as `Footage.keys` does."""
     held = {at: scene.pixels for at, scene in enumerate(scenes) if scene.pixels}
     keys = {
@@ -34,7 +48,7 @@ def picture_keys(scenes: Sequence[Scene]) -> list[str]:
 
 
 def read_pictures(
-    scenes: Sequence[Scene], prepare: Callable[[Scene, Image.Image], R], ahead: int = 4
+    scenes: Sequence[S], prepare: Callable[[S, Image.Image], R], ahead: int = 4
 ) -> Iterator[tuple[int, R]]:
     """Each scene's place, and what `prepare` makes of it on a thread.
 
@@ -58,7 +72,7 @@ def read_pictures(
             )
 
 
-def _by_footage(scenes: Sequence[Scene]) -> Iterator[tuple[Footage, list[int], list[int]]]:
+def _by_footage(scenes: Sequence[Pictured]) -> Iterator[tuple[Footage, list[int], list[int]]]:
     """Each with the places of its scenes, and the numbers of their frames."""
     images: dict[int, Path] = {}
     videos: dict[Path, list[int]] = defaultdict(list)
