@@ -68,6 +68,9 @@ class Segment(Record):
     evidence: tuple[_Evidence, ...] = ()
     """Both of the key frame."""
 
+    def __repr__(self) -> str:
+        return f"<Segment {self.start:g} to {self.end:g} s: {self.caption or self.status:.200}>"
+
     @property
     def described(self) -> bool:
         return self.status == "described"
