@@ -93,7 +93,8 @@ def _summarise(labels: LabelSet, with_footage: int) -> TaskSummary:
     counts = np.zeros(len(task.classes), dtype=np.int64)
     for values in (video.labels for video in labels.videos):
         counts += values.sum(axis=0) if task.multi_label else np.bincount(values, None, len(counts))
-    splits = {split: len(labels.members(split)) for split in _main_splits(labels)}
+    main = [split for split in ("train", "val", "test") if split in labels.dataset.splits]
+    splits = {split: len(labels.members(split)) for split in main}
     by_class = dict(zip(task.classes, counts.tolist(), strict=True))
     return TaskSummary(
         task.name,
@@ -106,14 +107,10 @@ def _summarise(labels: LabelSet, with_footage: int) -> TaskSummary:
     )
 
 
-def _main_splits(labels: LabelSet) -> list[str]:
-    return [split for split in ("train", "val", "test") if split in labels.dataset.splits]
-
-
 def _missing(labels: LabelSet, recordings: dict[str, Recording], found: TaskSummary) -> list[str]:
     notes = []
     here = set(map(video_key, labels.names))
-    for split in _main_splits(labels):
+    for split in found.videos_by_split:
         if absent := [name for name in labels.dataset.splits[split] if video_key(name) not in here]:
             notes.append(f"labels for {name_some(absent)} of the {split} split.")
     if absent := [name for name in labels.names if name not in recordings]:
