@@ -17,6 +17,8 @@ from surgscribe.perception.pooling import pooled_features
 _INVERSE_PENALTY = 0.3
 # A feature's scale sets how little its weight is penalised. Looks differ much between patients.
 _CLASS, _LOOKS = 3.0, 0.05
+_IMAGINED = 5.0
+"""How many instruments, as usual as can be, each phase is taken to have had besides."""
 
 
 class ActionClassifier(NamedTuple):
@@ -25,9 +27,12 @@ class ActionClassifier(NamedTuple):
     looks: Linear
     """From the features around a box to the actions, followed by the targets."""
     by_class: Vectors
-    """What each class adds to those logits: always, and then in each phase."""
+    """What each class adds to those logits."""
     by_action: Vectors
     """What each class with each action adds to the targets' logits."""
+    by_phase: Vectors
+    """For each class and phase: the log of how much likelier than usual each action and target is.
+    A predicted phase may be wrong, so calibration decides what that is worth."""
     videos: NDArray[np.int32]
     """By class, action and target: how many videos taught it. The last place stands for any."""
 
@@ -36,7 +41,7 @@ class ActionClassifier(NamedTuple):
         cls, features: Sequence[FrameFeatures], scenes: Sequence[Scene], card: PerceptionCard
     ) -> Self:
         names = card.classes, card.actions, card.targets, card.phases
-        classes, actions, targets, phases = sizes = tuple(map(len, names))
+        classes, actions, targets, _ = sizes = tuple(map(len, names))
         rows, around, sequences = [], [], []
         for frame, scene in zip(features, scenes, strict=True):
             boxes = [tool.box for tool in scene.instruments if tool.box]
@@ -48,34 +53,34 @@ class ActionClassifier(NamedTuple):
                 )
                 sequences.append(scene.sequence)
         table = np.column_stack([rows, np.unique(sequences, return_inverse=True)[1]])
-        kind, action, _, phase = (_one_hot(table[:, at], n) for at, n in enumerate(sizes))
+        kind, action, target, phase = (_one_hot(table[:, at], n) for at, n in enumerate(sizes))
         mean, scale = np.mean(around, axis=0), (np.std(around, axis=0) + 1e-3) / _LOOKS
-        shared = [
-            (around - mean) / scale,
-            _crossed(kind, np.insert(phase, 0, 1, axis=1)),
-        ]
-        shared[1][:, :: 1 + phases] *= _CLASS
-        of_action = _fitted(np.hstack(shared), table, 1, actions)
+        shared = [(around - mean) / scale, _CLASS * kind]
+        importance = discounted(list(map(tuple, table[:, [0, 1, 2, 4]].tolist())))
+        of_action = _fitted(np.hstack(shared), table[:, 1], actions, importance)
         own = [action, _CLASS * _crossed(kind, action)]
-        of_target = _fitted(np.hstack([*shared, *own]), table, 2, targets)
+        of_target = _fitted(np.hstack([*shared, *own]), table[:, 2], targets, importance)
 
         width, common = len(mean), len(of_action.weights)
         both = np.hstack([of_action.weights, of_target.weights[:common]])
         weights = both[:width] / scale[:, None]
         bias = np.concatenate([of_action.bias, of_target.bias]) - mean @ weights
-        by_class = both[width:].reshape(classes, 1 + phases, actions + targets)
-        by_class[:, 0] *= _CLASS
         alone, paired = np.split(of_target.weights[common:], [actions])
         by_action = alone + _CLASS * paired.reshape(classes, actions, targets)
-        return cls(Linear(weights, bias), by_class, by_action, _videos(table, sizes))
+        by_phase = [_lift(kind * importance[:, None], phase, part) for part in (action, target)]
+        return cls(
+            Linear(weights, bias),
+            _CLASS * both[width:],
+            by_action,
+            np.concatenate(by_phase, axis=-1),
+            _videos(table, sizes),
+        )
 
-    def chances(
-        self, logits: Vectors, classes: NDArray[np.intp], phases: Vectors
-    ) -> tuple[Vectors, Vectors]:
+    def chances(self, logits: Vectors, classes: NDArray[np.intp]) -> tuple[Vectors, Vectors]:
         """For instruments with these `looks` and classes that are at work: each action's chance,
         and for each action each target's."""
         _, actions, targets = self.by_action.shape
-        logits = logits + np.append(np.float32(1), phases) @ self.by_class[classes]
+        logits = logits + self.by_class[classes]
         of_target = logits[:, None, actions:] + self.by_action[classes]
         return (
             softmax(logits[:, :actions], axis=-1) if actions else logits[:, :0],
@@ -92,16 +97,25 @@ class ActionClassifier(NamedTuple):
         return cls(Linear.stored(weights, "action"), *arrays)
 
 
-def _fitted(features: NDArray[Any], table: NDArray[np.intp], column: int, classes: int) -> Linear:
-    """On the rows that have a label in that column."""
-    if not (known := table[:, column] >= 0).any():
+def _fitted(
+    features: NDArray[Any], labels: NDArray[np.intp], classes: int, importance: NDArray[Any]
+) -> Linear:
+    """On the rows that have a label."""
+    if not (known := labels >= 0).any():
         return Linear(
             np.zeros((features.shape[1], classes), np.float32), np.zeros(classes, np.float32)
         )
     rows = features[known].astype(np.float32)
-    problem = LogisticProblem(rows, table[known, column], classes, standardised=False)
-    importance = discounted(list(map(tuple, table[known][:, [0, 1, 2, 4]].tolist())))
-    return problem.fit(_INVERSE_PENALTY, tolerance=1e-5, importance=importance)
+    problem = LogisticProblem(rows, labels[known], classes, standardised=False)
+    return problem.fit(_INVERSE_PENALTY, tolerance=1e-5, importance=importance[known])
+
+
+def _lift(kind: NDArray[Any], phase: Vectors, label: Vectors) -> Vectors:
+    counts = np.einsum("nc,np,nl->cpl", kind, phase, label, optimize=True)
+    usual = counts.sum(axis=1, keepdims=True) + 1e-3
+    usual /= usual.sum(axis=2, keepdims=True)
+    in_phase = (counts + _IMAGINED * usual) / (counts.sum(axis=2, keepdims=True) + _IMAGINED)
+    return np.asarray(np.log(in_phase / usual), np.float32)
 
 
 def _videos(table: NDArray[np.intp], sizes: tuple[int, ...]) -> NDArray[np.int32]:

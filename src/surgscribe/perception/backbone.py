@@ -24,8 +24,7 @@ from surgscribe.video.scene_pictures import picture_keys, read_pictures
 DEFAULT_BACKBONE = "facebook/dinov2-small"
 BATCH = 4
 _DARK = 40
-_PICTURE_SIZE, _FRAME_SIZE = (252, 196), (336, 196)
-"""Black sides take a quarter of a usual frame, so these give an instrument as many patches."""
+_SIZE = (336, 196)
 
 
 class FrameFeatures(NamedTuple):
@@ -70,11 +69,10 @@ class Backbone:
         if not isinstance(encoder, ImageEncoder):
             raise SurgscribeError(f"{encoder.name} has no patch features. Try {DEFAULT_BACKBONE}.")
         self.encoder, self._crops = encoder, crops
-        self._size = _PICTURE_SIZE if crops else _FRAME_SIZE
 
     def embed(self, pictures: Sequence[Picture]) -> list[FrameFeatures]:
         images = list(map(self._resized, pictures))
-        pooled, grids = self.encoder.embed_for_detector(images, self._size)
+        pooled, grids = self.encoder.embed_for_detector(images, _SIZE)
         return [
             FrameFeatures(
                 vector,
@@ -94,7 +92,7 @@ class Backbone:
         """Through the cache, which is filled first, so that a stopped run loses nothing."""
         views = scene_views(scenes)
         keys = [f"{k} {view.key}" for k, view in zip(picture_keys(scenes), views, strict=True)]
-        store = Store(fingerprint([self.encoder.cache_key, "frame features", self._size]))
+        store = Store(fingerprint([self.encoder.cache_key, "frame features", _SIZE, self._crops]))
         wanted = {key: (scene, view) for key, scene, view in zip(keys, scenes, views, strict=True)}
         for batch in batches(list(wanted), BATCH):
             for key in store.read(batch):
@@ -123,6 +121,6 @@ class Backbone:
 
     def _resized(self, picture: Picture) -> Image.Image:
         if self._crops:
-            return picture.view.crop(picture.frame, self._size)
+            return picture.view.crop(picture.frame, _SIZE)
         plain = picture.view.as_plain(picture.frame)
-        return plain.resize(self._size, Image.Resampling.BICUBIC, reducing_gap=2)
+        return plain.resize(_SIZE, Image.Resampling.BICUBIC, reducing_gap=2)

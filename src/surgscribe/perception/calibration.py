@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from surgscribe.core.logistic import Linear, LogisticProblem
+from surgscribe.core.logistic import Linear, LogisticProblem, discounted
 from surgscribe.core.scene import Scene
 from surgscribe.encoders.cache import Vectors
 from surgscribe.perception.action_classifier import ActionClassifier
@@ -19,11 +19,12 @@ from surgscribe.perception.observation import Candidates
 _UNLIKELY_CLASS = 0.01
 _LEVELS = ("instrument", "action", "target")
 _INVERSE_PENALTY = 1.0
+_KEEPS_ORDER = 1e-3
 
 
 class Cues(NamedTuple):
     """A row for each guess at a candidate's class. The last axis of each level holds its cues,
-    of which the last is rarity."""
+    which all speak for it but the last, rarity."""
 
     candidate: NDArray[np.intp]
     classes: NDArray[np.intp]
@@ -39,16 +40,17 @@ class Cues(NamedTuple):
         score, share = found.scores[row], found.classes[row, kind]
         order = (-score * share).argsort(kind="stable").argsort()
         rank = ((kind[:, None] == kind) & (order < order[:, None])).sum(axis=1)
-        action, target = actions.chances(found.action_logits[row], kind, phases)
+        action, target = actions.chances(found.action_logits[row], kind)
+        of_action, of_target = np.split(phases @ actions.by_phase[kind], [action.shape[1]], axis=1)
         # What few videos taught may be a trait of their patients.
         rarity = 1 / (1 + actions.videos[kind])
         return cls(
             row,
             kind,
             rank,
-            _stacked(_odds(score), _odds(share), rank > 0, rarity[:, -1, -1]),
-            _stacked(_odds(action), _odds(found.active[row, None]), rarity[:, :-1, -1]),
-            _stacked(_odds(target), rarity[:, :-1, :-1]),
+            _stacked(_odds(score), _odds(share), rank == 0, rarity[:, -1, -1]),
+            _stacked(_odds(action), _is_best(action), of_action, rarity[:, :-1, -1]),
+            _stacked(_odds(target), _is_best(target), of_target[:, None], rarity[:, :-1, :-1]),
         )
 
 
@@ -59,22 +61,26 @@ def _linear(*weights: float, bias: float) -> Linear:
 class Calibration(NamedTuple):
     """A logistic regression for each level. The defaults, for want of a measurement, are wary."""
 
-    instrument: Linear = _linear(2.0, 1.0, -1.0, -1.0, bias=1.0)
-    action: Linear = _linear(0.4, 0.3, -3.0, bias=-0.3)
-    target: Linear = _linear(0.3, -3.0, bias=-0.3)
+    instrument: Linear = _linear(2.0, 1.0, 1.0, -1.0, bias=0.0)
+    action: Linear = _linear(0.4, 0.8, 0.3, -3.0, bias=0.0)
+    target: Linear = _linear(0.3, 0.5, 0.3, -3.0, bias=-0.5)
 
     @classmethod
     def fit(cls, held_out: Sequence[tuple[Cues, Scene]], card: PerceptionCard) -> Self:
-        """From labelled frames of videos that the models behind their cues had not seen."""
+        """From labelled frames of videos that the models behind their cues had not seen.
+
+        Each video counts alike, as a new one is no likelier to resemble a long one.
+        """
         lessons = [
             (s.sequence, *lesson) for cues, s in held_out for lesson in _lessons(cues, s, card)
         ]
         levels = {}
         for level in _LEVELS:
             own = [lesson for lesson in lessons if lesson[1] == level and len(lesson[2])]
-            if len({sequence for sequence, *_ in own}) > 1:
+            videos = [sequence for sequence, _, rows, _ in own for _ in rows]
+            if len(set(videos)) > 1:
                 rows, holds = (np.concatenate([lesson[at] for lesson in own]) for at in (2, 3))
-                levels[level] = _fitted(rows, holds)
+                levels[level] = _fitted(rows, holds, discounted(videos, 1))
         return cls(**levels)
 
     def chances(self, cues: Cues, presence: Vectors | None = None) -> tuple[Vectors, ...]:
@@ -98,13 +104,16 @@ class Calibration(NamedTuple):
         return cls(*(Linear.stored(weights, f"calibration.{name}") for name in _LEVELS))
 
 
-def _fitted(cues: Vectors, holds: NDArray[np.bool_]) -> Linear:
-    fitted = LogisticProblem(cues, holds[:, None], 1, standardised=False).fit(_INVERSE_PENALTY)
-    # Where rare classes did better, that is a matter of which they happened to be.
-    if fitted.weights[-1] > 0 and cues[:, -1].any():
-        return _fitted(cues * (np.arange(cues.shape[1]) < cues.shape[1] - 1), holds)
+def _fitted(cues: Vectors, holds: NDArray[np.bool_], importance: NDArray[np.float64]) -> Linear:
+    problem = LogisticProblem(cues, holds[:, None], 1, standardised=False)
+    fitted = problem.fit(_INVERSE_PENALTY, importance=importance)
+    # Where a lower score or a rarer class did better, that is an accident of few videos.
+    signs = np.append(np.ones(cues.shape[1] - 1), -1)
+    if (is_contrary := (signs * fitted.weights[:, 0] < 0) & cues.any(axis=0)).any():
+        return _fitted(np.where(is_contrary, 0, cues), holds, importance)
     # No number of frames from a few videos makes anything certain.
     sure = np.inf if fitted.weights.any() else np.log(1 + len(cues))
+    fitted.weights[0] += _KEEPS_ORDER
     return fitted._replace(bias=fitted.bias.clip(-sure, sure))
 
 
@@ -130,6 +139,11 @@ def _lessons(
 
 def _odds(chances: Vectors) -> Vectors:
     return np.asarray(logit(chances.clip(1e-3, 1 - 1e-3)))
+
+
+def _is_best(chances: Vectors) -> NDArray[np.bool_]:
+    """Only the best guess is ever stated, so its chance matters most."""
+    return np.asarray(chances == chances.max(axis=-1, keepdims=True, initial=0))
 
 
 def _stacked(*cues: NDArray[Any]) -> Vectors:

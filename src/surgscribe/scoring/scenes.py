@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -206,8 +207,10 @@ def _f1_by_class(sets: _Sets) -> dict[Any, float]:
 def _map(pairs: Sequence[Pair], component: tuple[int, ...]) -> tuple[float, dict[Any, float]]:
     """Each class's AP is averaged over the videos that have it, as for CholecT50."""
 
-    def part_of(fact: Triplet) -> Hashable:
-        return tuple(fact[at] for at in component) if fact.level == component[-1] + 1 else None
+    @cache
+    def part_of(fact: tuple[str, ...]) -> Hashable:
+        is_whole = Triplet(*fact).level == component[-1] + 1
+        return tuple(fact[at] for at in component) if is_whole else None
 
     labels = [
         {part_of(f) for t in truth.instruments for f in t.triplet.levels()} for _, truth in pairs
@@ -219,7 +222,7 @@ def _map(pairs: Sequence[Pair], component: tuple[int, ...]) -> tuple[float, dict
     for row, ((said, labelled), names) in enumerate(zip(pairs, labels, strict=True)):
         truth[row, [columns[name] for name in names - {None}]] = True
         for claim in (*said.alternatives, *said.triplets):
-            column = columns.get(part_of(claim.triplet))
+            column = columns.get(part_of(claim[:3]))
             if column is not None and claim.instrument not in labelled.labelled.unknown_classes:
                 scores[row, column] = max(scores[row, column], claim.confidence)
     videos = np.array([labelled.sequence for _, labelled in pairs])
