@@ -12,7 +12,7 @@ CARD = PerceptionCard("", "", ("hook",), ("cut", "hold"), ("duct", "gut", "liver
 
 
 def cues_of(random, count=1):
-    shapes = (count, 4), (count, 2, 3), (count, 2, 3, 2)
+    shapes = (count, 4), (count, 2, 5), (count, 2, 3, 4)
     zeros = np.zeros(count, np.intp)
     return Cues(zeros, zeros, zeros, *(random.normal(0, 2, s).astype(np.float32) for s in shapes))
 
@@ -34,7 +34,7 @@ def is_default(level, name):
 @pytest.mark.parametrize("seed", range(20))
 def test_chances_never_rise_with_the_level(seed):
     random = np.random.default_rng(seed)
-    levels = (Linear(random.normal(0, 3, (n, 1)), random.normal(0, 3, 1)) for n in (4, 3, 2))
+    levels = (Linear(random.normal(0, 3, (n, 1)), random.normal(0, 3, 1)) for n in (4, 5, 4))
     there, acts, targets = Calibration(*levels).chances(cues_of(random, 9))
     assert 0 <= targets.min() <= there.max() <= 1
     assert (acts.sum(axis=1) <= there + 1e-6).all()
@@ -42,12 +42,12 @@ def test_chances_never_rise_with_the_level(seed):
 
 
 def test_it_mends_scores_that_are_too_sure():
-    every = list(frames(1500))
-    fitted = Calibration.stored(Calibration.fit(every[:600], CARD).weights())
+    every = list(frames(4000))
+    fitted = Calibration.stored(Calibration.fit(every[:1500], CARD).weights())
 
     def error(calibration):
-        chances = [calibration.chances(cues)[0][0] for cues, _ in every[600:]]
-        return calibration_error(chances, [bool(scene.instruments) for _, scene in every[600:]])
+        chances = [calibration.chances(cues)[0][0] for cues, _ in every[1500:]]
+        return calibration_error(chances, [bool(scene.instruments) for _, scene in every[1500:]])
 
     assert error(fitted) < 0.05 < 0.2 < error(Calibration())
 

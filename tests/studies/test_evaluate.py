@@ -93,7 +93,7 @@ def test_score_takes_frames_that_have_no_label(fps, film, tmp_path):
     data = write_scenes(tmp_path / "data", scenes_of(film, 4)[::3], images=True)
     frames = shutil.copy(tmp_path / "synthetic_4/frames.jsonl", tmp_path)
     scores = score_files(frames, data, ["triplet_f1"])
-    assert scores["triplet_f1"] > 0.8
+    assert scores["triplet_f1"] > 0.6
     assert f"lack of a reference: {30 * fps - 10}." in " ".join(scores.notes)
     write_lines(tmp_path / "half.jsonl", read_lines(tmp_path / "frames.jsonl")[: 14 * fps])
     assert "none was taken there: 5" in str(

@@ -42,6 +42,7 @@ class Cues(NamedTuple):
         rank = ((kind[:, None] == kind) & (order < order[:, None])).sum(axis=1)
         action, target = actions.chances(found.action_logits[row], kind)
         of_action, of_target = np.split(phases @ actions.by_phase[kind], [action.shape[1]], axis=1)
+        at_work = _odds(found.active[row, None])
         # What few videos taught may be a trait of their patients.
         rarity = 1 / (1 + actions.videos[kind])
         return cls(
@@ -49,7 +50,7 @@ class Cues(NamedTuple):
             kind,
             rank,
             _stacked(_odds(score), _odds(share), rank == 0, rarity[:, -1, -1]),
-            _stacked(_odds(action), _is_best(action), of_action, rarity[:, :-1, -1]),
+            _stacked(_odds(action), _is_best(action), of_action, at_work, rarity[:, :-1, -1]),
             _stacked(_odds(target), _is_best(target), of_target[:, None], rarity[:, :-1, :-1]),
         )
 
@@ -62,7 +63,7 @@ class Calibration(NamedTuple):
     """A logistic regression for each level. The defaults, for want of a measurement, are wary."""
 
     instrument: Linear = _linear(2.0, 1.0, 1.0, -1.0, bias=0.0)
-    action: Linear = _linear(0.4, 0.8, 0.3, -3.0, bias=0.0)
+    action: Linear = _linear(0.4, 0.8, 0.3, 0.3, -3.0, bias=-0.6)
     target: Linear = _linear(0.3, 0.5, 0.3, -3.0, bias=-0.5)
 
     @classmethod

@@ -18,6 +18,8 @@ _RIGHT = np.array([0.95, 0.4])
 """A model is by turns clear and muddled, as by smoke or odd anatomy: how often it is right then."""
 _TURNS = np.array([[-0.2, 0.2], [1, -1]])
 """The rates at which it goes from one to the other, for each typical phase that passes."""
+_MUDDLED = 1 / 6
+"""The share of the time that makes."""
 _MEMORIES = 2.0 ** np.arange(-3, 2.1, 0.5)
 """The values of `memory` to choose from, as multiples of its default."""
 _FLAT_CHANGE, _FLAT_GAP = 12.0, 10.0
@@ -204,5 +206,8 @@ def _confusions(videos: list[_Video], phases: int) -> Floats:
     said /= said.sum(1, keepdims=True)
     mistaken = (said + 0.2 / phases) * (1 - np.eye(phases))
     mistaken /= mistaken.sum(1, keepdims=True)
-    both = [right * np.eye(phases) + (1 - right) * mistaken for right in _RIGHT]
+    # A model that hardly ever erred is believed even where it goes against the usual order.
+    rights = np.clip(1 - (1 - said.diagonal().mean()) / _MUDDLED, _RIGHT, _RIGHT[0])
+    rights = rights.clip(min=0.2 + 0.8 / phases)  # Muddled is still better than chance.
+    both = [right * np.eye(phases) + (1 - right) * mistaken for right in rights]
     return np.asarray(np.concatenate(both) / said.mean(0))

@@ -11,6 +11,7 @@ from surgscribe.encoders.precomputed import PrecomputedEncoder
 from surgscribe.encoders.recordings import briefest_window
 from surgscribe.encoders.registry import from_anywhere
 from surgscribe.perception.out_of_distribution import Familiarity
+from surgscribe.perception.perception import PHASE_CHANGE
 from surgscribe.perception.phase_order import PhaseOrder
 from surgscribe.perception.pictures import Picture, shrunk
 from surgscribe.recognition.features import embed_labelled
@@ -55,7 +56,9 @@ def probe_for_describing(train: LabelSet, encoder: Encoder, window: int) -> Prob
         accuracy=float(np.concatenate(hits).mean()) if hits else None,
     )
     familiarity = Familiarity.fit([rows[briefest] for _, rows in embedded])
-    if train.task.multi_label:
+    # A short window says that the classes are brief. Two videos tell little of their order.
+    is_brief = 1 + window / card.fps < PHASE_CHANGE
+    if train.task.multi_label or (is_brief and not held_out):
         return Probe(card, linear, familiarity)
     videos = [(train.times(video), video.labels) for video, _ in embedded]
     order = PhaseOrder.fit(videos, len(train.task.classes), held_out or None)
