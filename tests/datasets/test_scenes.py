@@ -10,6 +10,7 @@ from surgscribe.datasets.cholect50 import SPLITS
 from surgscribe.datasets.scenes import READERS, read_scenes
 from tests.datasets.exports import coco, write_json
 from tests.datasets.labels import miniatures
+from tests.masks import mask_set
 from tests.scenes import write_lines, xml_set
 
 SCENE = {"id": "case/1", "instruments": [{"name": "hook", "action": "cut", "box": [0, 0, 1, 0.5]}]}
@@ -43,6 +44,7 @@ MINIATURES = {
     "tors": lambda root: xml_set(root, [2, 10, 1], prefix=""),
     "cholect50": cholect50,
     "exports": lambda root: write_json(root / "a.json", coco({"1.png": [HOOK]})).parent,
+    "masks": mask_set,
     "labels": miniatures.intervals,
 }
 

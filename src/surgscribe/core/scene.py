@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.names import label
+from surgscribe.core.names import label, plain
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -138,6 +138,50 @@ class Tissue:
     box: Box = WHOLE_FRAME
 
 
+Outline = tuple[tuple[float, float], ...]
+"""A polygon's corners, in fractions of the whole frame."""
+
+BACKGROUND, VOID = "background", "void"
+"""No classes of anatomy: what is none of them, and what nobody labelled."""
+
+
+@dataclass(frozen=True, slots=True)
+class Region:
+    """Where a structure is. A scene may have several regions of one name."""
+
+    name: str
+    box: Box
+    outlines: tuple[Outline, ...] = ()
+    """Empty where only the box is known. An outline inside another is a hole in it."""
+    confidence: float = 1.0
+
+    @classmethod
+    def outlined(cls, name: str, outlines: tuple[Outline, ...], confidence: float = 1.0) -> Self:
+        xs, ys = zip(*(point for outline in outlines for point in outline), strict=True)
+        return cls(name, Box(min(xs), min(ys), max(xs), max(ys)), outlines, confidence)
+
+    @property
+    def is_tissue(self) -> bool:
+        """Not so the class that masks give to all instruments."""
+        return plain(self.name).removesuffix("s") not in ("tool", "instrument", VOID)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in ("name", "box", "outlines", "confidence")}
+
+    @classmethod
+    def from_dict(cls, record: dict[str, Any]) -> Self:
+        outlines = tuple(tuple((float(x), float(y)) for x, y in o) for o in record["outlines"])
+        return cls(record["name"], Box(*record["box"]), outlines, record["confidence"])
+
+
+class Mask(NamedTuple):
+    """An image whose pixels are class numbers. It is opened only when it is needed."""
+
+    path: Path
+    names: tuple[str, ...]
+    """By index. Any higher index is `VOID`."""
+
+
 @dataclass(frozen=True, slots=True)
 class Instrument:
     """An instrument in view. An active one may have no known action or target."""
@@ -185,6 +229,8 @@ class Labelled(NamedTuple):
     """Whether a person wrote its caption, if it has one. Else it is worded from the triplets."""
     unknown_classes: frozenset[str] = frozenset()
     """Instruments that the scene's own data set never labels, though another in the mix does."""
+    anatomy: frozenset[str] = frozenset()
+    """The classes of anatomy that it marks wherever they are. Any other is unknown."""
 
 
 FULLY_LABELLED = Labelled()
@@ -214,6 +260,9 @@ class Scene:
     origin: Literal["person", "model"] = "person"
     pixels: "Image | None" = field(default=None, compare=False)
     """A picture that has no file."""
+    anatomy: tuple[Region, ...] = ()
+    mask: Mask | None = None
+    """Stands in for `anatomy`. `core.regions.coverage` reads either."""
 
     # Only a model's scenes have the rest.
     status: Status = "described"

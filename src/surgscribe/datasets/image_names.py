@@ -1,5 +1,6 @@
 """What an image's name says about its video and its frame."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -23,6 +24,7 @@ PLAIN_FOLDERS = frozenset(
     {"", ".", "..", "annotations", "data", "default", "frames", "images", "labels", *SPLIT_NAMES}
 )
 """Folders whose name says what they hold, and not which video."""
+ASSUMED_RATE = 25.0
 MISCOUNT = 2
 """Frames by which two decoders may differ about a video's length."""
 
@@ -90,6 +92,14 @@ def usual_step(places: Sequence[_Number]) -> _Number:
     if isinstance(places, range):
         return places.step
     return median_low(b - a for a, b in pairwise(places)) if len(places) > 1 else 1
+
+
+def rate_of_numbers(frames: list[int]) -> float:
+    """How many of the images' numbers make a second, where nothing else says."""
+    # Sparse images of a video that was saved once a second lie a multiple of its rate apart.
+    common = math.gcd(*(frame - frames[0] for frame in frames))
+    step = common if common >= 24 else usual_step(frames)
+    return step if step <= 60 or step == 1000 else ASSUMED_RATE
 
 
 def _folder(name: str) -> str:

@@ -9,7 +9,14 @@ from typing import NamedTuple
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.vocabulary import load_vocabulary
 from surgscribe.datasets.labels.interval_sheets import refuse_unread_tables
-from surgscribe.datasets.scenes import cholect50, endovis, exports, from_labels, json_lines
+from surgscribe.datasets.scenes import (
+    cholect50,
+    endovis,
+    exports,
+    from_labels,
+    index_masks,
+    json_lines,
+)
 from surgscribe.datasets.scenes.near_misses import why_unread
 from surgscribe.datasets.scenes.scene_set import ReadOptions, SceneSet
 
@@ -31,6 +38,9 @@ READERS = {
         "CVAT XML, COCO JSON, or Pascal VOC or YOLO files with their images",
         exports.recognises,
         exports.read,
+    ),
+    "masks": Reader(
+        "images/ beside masks/, and a classes.txt", index_masks.recognises, index_masks.read
     ),
     "labels": Reader(
         "a table of intervals, or a benchmark's labels", from_labels.recognises, from_labels.read

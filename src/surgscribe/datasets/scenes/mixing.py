@@ -117,7 +117,8 @@ def labelled_for(
     wanted = {scene.id for scene in own.select(choice)}
     spellings = {class_key(phase): phase for phase in phases}
     scenes, _ = respelled(own, _covering(vocabulary, own), spellings)
-    return [s for s in scenes if s.id in wanted and (s.labelled.instruments or s.phase)]
+    labelled = (s for s in scenes if s.labelled.instruments or s.phase or s.labelled.anatomy)
+    return [scene for scene in labelled if scene.id in wanted]
 
 
 def respelled(

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.names import composed, plain
-from surgscribe.core.scene import Box, Instrument, Labelled, Scene, facts_of
+from surgscribe.core.scene import BACKGROUND, VOID, Box, Instrument, Labelled, Scene, facts_of
 from surgscribe.core.streams import grouped
 from surgscribe.core.vocabulary import Vocabulary, load_vocabulary
 from surgscribe.datasets.files import child
@@ -47,6 +47,14 @@ def something(value: str | None) -> str | None:
 def some_phase(value: str | None) -> str | None:
     """The same for a phase. GraSP and others have one called Idle."""
     return value.strip() if value and plain(value) in ("idle", "inactive") else something(value)
+
+
+def anatomy_name(name: str) -> str:
+    """As it is, unless it is one of the ways to say `BACKGROUND` or `VOID`."""
+    if plain(name) in (BACKGROUND, "bg", "black background"):
+        return BACKGROUND
+    is_void = plain(name) in ("", VOID, "ignore", "unlabelled", "unlabeled")
+    return VOID if is_void else composed(name.strip())
 
 
 def doing(name: str, box: Box | None, action: str | None, target: str | None = None) -> Instrument:
@@ -141,7 +149,8 @@ def _settled(scene: Scene, unlabelled: Collection[str], vocabulary: Vocabulary) 
         instruments = known.instruments and ("instruments" not in unlabelled or bool(tools))
         actions = known.actions and ("actions" not in unlabelled or any(t.active for t in tools))
         classes = known.unknown_classes.union(unlabelled).difference(_PARTS)
-        scene = replace(scene, labelled=Labelled(instruments, actions, known.caption, classes))
+        known = known._replace(instruments=instruments, actions=actions, unknown_classes=classes)
+        scene = replace(scene, labelled=known)
     if scene.caption or "caption" in unlabelled or not _can_be_worded(scene):
         return scene
     caption = vocabulary.word(facts_of(tools))

@@ -15,7 +15,14 @@ from surgscribe.core.names import composed, plain
 from surgscribe.core.scene import Scene
 from surgscribe.core.streams import grouped
 from surgscribe.datasets.files import files_below
-from surgscribe.datasets.image_names import MISCOUNT, PLAIN_FOLDERS, as_path, clock_rate, usual_step
+from surgscribe.datasets.image_names import (
+    ASSUMED_RATE,
+    MISCOUNT,
+    PLAIN_FOLDERS,
+    as_path,
+    clock_rate,
+    usual_step,
+)
 from surgscribe.datasets.scenes.exports.clips import Clip
 from surgscribe.datasets.scenes.exports.files import Export
 from surgscribe.datasets.shapes import Size
@@ -25,7 +32,6 @@ from surgscribe.video.images import IMAGE_SUFFIXES
 from surgscribe.video.sources import VIDEO_SUFFIXES, VideoFile, group_videos, recorded_rate
 from surgscribe.video.windows import Seconds
 
-ASSUMED_RATE = 25.0
 _DEPTH = 6
 
 

@@ -1,6 +1,5 @@
 """One recording's scenes. It may have been exported in parts, as jobs, splits or files."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,7 +8,7 @@ import numpy as np
 
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.scene import Labelled, Scene
-from surgscribe.datasets.image_names import MISCOUNT, usual_step
+from surgscribe.datasets.image_names import ASSUMED_RATE, MISCOUNT, rate_of_numbers, usual_step
 from surgscribe.datasets.scenes.exports.clips import Clip
 from surgscribe.datasets.scenes.exports.files import Export
 from surgscribe.datasets.scenes.exports.frames import (
@@ -19,7 +18,7 @@ from surgscribe.datasets.scenes.exports.frames import (
     labelled_frames,
     phase_changes,
 )
-from surgscribe.datasets.scenes.exports.pictures import ASSUMED_RATE, Footage, Pictures
+from surgscribe.datasets.scenes.exports.pictures import Footage, Pictures
 
 _USUAL_RATES = (1, 2, 5, 10, 15, 20, 24, 25, 30000 / 1001, 30, 50)
 
@@ -41,7 +40,7 @@ def scenes_of(
     is_timed = best.starts is not None or best.rate is not None
     if not is_timed:
         best = best._replace(
-            rate=_rate_of_numbers(sorted({n for p in parts for n in p.clip.frames}))
+            rate=rate_of_numbers(sorted({n for p in parts for n in p.clip.frames}))
         )
     elif best.starts is None and any(p.clip.counts_frames and not p.clip.rate for p in parts):
         problems.append(
@@ -98,14 +97,6 @@ def scenes_of(
     if not is_timed:
         return ordered
     return [ordered[at] for at in first_of_each_second(np.array([s.time for _, s in ordered]))]
-
-
-def _rate_of_numbers(frames: list[int]) -> float:
-    """How many of the images' numbers make a second, where nothing else says."""
-    # Sparse images of a video that was saved once a second lie a multiple of its rate apart.
-    common = math.gcd(*(frame - frames[0] for frame in frames))
-    step = common if common >= 24 else usual_step(frames)
-    return step if step <= 60 or step == 1000 else ASSUMED_RATE
 
 
 def _check_length(last: Part) -> Iterator[str]:
