@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -68,3 +69,8 @@ def test_a_search_loads_no_heavy_library(cli, folder):
     loaded = {line.split("|")[-1].strip() for line in report.splitlines()}
     assert "sqlite3" in loaded
     assert not loaded & {"torch", "pydantic", "av", "scipy", "PIL"}
+
+
+def test_a_chance_is_rounded_as_its_score_is(cli, tmp_path):
+    write_recording(tmp_path, "a", [segment(maybe=["scissors cut gut 0.475"])])
+    assert re.search(r"0\.47 .* 47%", cli("search", tmp_path, "scissors cutting the gut").out)

@@ -52,7 +52,7 @@ class Hit:
         """Follows the caption, where that is not why this is a hit."""
         if self.stated:
             return " (related)" * (self.match == "related")
-        percent = f"{self.chance:.0%}" if self.chance >= 0.01 else "under 1%"
+        percent = f"{round(self.chance, 2):.0%}" if self.chance >= 0.01 else "under 1%"
         return f" ({self.match}: {self.what}, {percent})"
 
     @property
