@@ -10,6 +10,7 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, parse
 from PIL import Image
 
 _CORNERS = ("xtl", "ytl", "xbr", "ybr")
+_OUTLINES = {"polygon": ("points",), "mask": ("rle", "left", "top", "width", "height")}
 
 
 def corrected_in_cvat(folder, correct=lambda root: None):
@@ -26,10 +27,11 @@ def corrected_in_cvat(folder, correct=lambda root: None):
         )
 
     def add(frame, label, element):
-        assert labels[label]["type"] in ("any", {"tag": "tag", "box": "rectangle"}[element.tag])
+        assert labels[label]["type"] in ("any", {"box": "rectangle"}.get(element.tag, element.tag))
         fields = {
             key: f"{float(element.attrib[key]):.2f}" for key in _CORNERS if element.tag == "box"
         }
+        fields |= {key: element.attrib[key] for key in _OUTLINES.get(element.tag, ())}
         if fields:
             fields |= {
                 "occluded": element.attrib["occluded"],

@@ -181,9 +181,10 @@ def test_a_track_named_phase_is_no_instrument_and_nor_is_a_target(folder):
     phases = ("Phase", {0: (LEFT, {"name": "first"}), 70: (LEFT, {"name": "second"})})
     write_cvat_video(folder / "a.xml", [*TRACKS, phases, ("Liver", {0: (LEFT, {})})], 200)
     data = read_scenes(folder)
-    assert [scene.phase for scene in data.scenes] == ["first"] * 3 + ["second"] * 3
+    assert [scene.phase for scene in data.scenes] == ["first"] * 3 + ["second"] * 5
+    assert [scene.labelled.instruments for scene in data.scenes] == [True] * 6 + [False] * 2
     assert data.scenes[0].instruments == (AT_WORK,)
-    assert "shapes of Liver are left out" in data.problems[0]
+    assert "shapes of Liver count as anatomy" in data.problems[0]
 
 
 def test_scenes_written_as_an_export_read_back(folder, tmp_path):

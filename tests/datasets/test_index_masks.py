@@ -23,7 +23,7 @@ def test_masks_give_their_classes_and_leave_unnamed_pixels_unknown(tmp_path, pal
 
 
 def test_split_folders_are_optional_and_one_can_be_given_alone(tmp_path):
-    assert read_scenes(mask_set(tmp_path / "a", ["1_5", "2_5"])).sequences == ("1", "2")
+    assert read_scenes(mask_set(tmp_path / "a", ["1_25", "1_50", "2_75"])).sequences == ("1", "2")
     assert read_scenes(mask_set(tmp_path / "b") / "val").sequences == ("2",)
 
 

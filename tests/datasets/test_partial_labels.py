@@ -78,18 +78,19 @@ def test_one_videos_phases_and_boxes_may_come_in_two_exports(tmp_path):
     ]
 
 
-def test_pascal_voc_keeps_sparse_frames_apart_and_leaves_anatomy_out(tmp_path):
+def test_pascal_voc_keeps_sparse_frames_apart_and_anatomy_from_instruments(tmp_path):
     stems = ["v01_002075", "v01_002250", "v01_003000", "v02_000025"]
     touch_images(tmp_path / "JPEGImages", [f"{stem}.jpg" for stem in (*stems, "v02_000050")])
     files = {f"Annotations/{s}.xml": voc(("Hook", LEFT), ("SpecimenBag", RIGHT)) for s in stems}
     files["Annotations/v01_003000.xml"] = voc(("HOOK", LEFT), size=(0, 0))
     data = read_scenes(write(tmp_path, files | {"ImageSets/Main/val.txt": stems[3]}))
     assert [scene.time for scene in data.select("v01")] == [83, 90, 120]
-    assert {(scene.instruments, scene.labelled) for scene in data.scenes} == {((HOOK,), BOXES_ONLY)}
+    assert {(s.instruments, s.labelled[:2]) for s in data.scenes} == {((HOOK,), BOXES_ONLY[:2])}
+    assert [len(scene.anatomy) for scene in data.scenes] == [1, 1, 0, 1]
     assert [scene.image.stem for scene in data.scenes] == stems
     assert data.splits["val"] == ("v02/000025",)
     assert data.vocabulary == load_vocabulary("cholect50")
-    assert "SpecimenBag are left out" in data.problems[0]
+    assert "SpecimenBag count as anatomy" in data.problems[0]
     assert "1 images have no label file" in data.problems[1]
     with pytest.raises(SurgscribeError, match=r"v01_002075\.xml is not usable XML"):
         read_scenes(write(tmp_path, {"Annotations/v01_002075.xml": ""}))

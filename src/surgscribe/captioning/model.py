@@ -20,7 +20,7 @@ from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.names import Names, with_commas
 from surgscribe.core.scene import Scene
 from surgscribe.core.store import digest_files
-from surgscribe.core.vocabulary import NOTHING_ACTIVE
+from surgscribe.core.vocabulary import NOTHING_ACTIVE, AnyVocabulary
 from surgscribe.datasets.captions import RUN_FORMAT_VERSION
 from surgscribe.datasets.scenes import SceneSet, read_scenes
 from surgscribe.datasets.scenes.scene_set import files_by_sequence, in_sequence, sequences_of
@@ -84,7 +84,7 @@ class Model(Parts):
         data: str | Path | SceneSet,
         split: Names | None = None,
         *,
-        vocabulary: str | Path | None = None,
+        vocabulary: AnyVocabulary | None = None,
         detect: bool = False,
     ) -> Predictions:
         """Caption a split or a list of sequences: by default `test` if there is one, else all.

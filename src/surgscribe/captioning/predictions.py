@@ -79,8 +79,13 @@ class Scenes(_Run[Scene]):
 
 def record_of(scene: Scene, held_out: bool, run: dict[str, Any]) -> dict[str, Any]:
     caption = Caption(scene.id, scene.caption or "", scene.triplets, scene.evidence, scene.unread)
+    anatomy = {
+        "anatomy": [region.to_dict() for region in scene.anatomy],
+        "anatomy_classes": sorted(scene.labelled.anatomy),
+    }
     return caption.to_dict() | {
         "instruments": [tool.to_dict() for tool in scene.instruments],
+        **(anatomy if scene.anatomy or scene.labelled.anatomy else {}),
         "time": scene.time,
         "status": scene.status,
         "may_show": scene.may_show,

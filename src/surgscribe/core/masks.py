@@ -1,6 +1,7 @@
 """Open a scene's index mask."""
 
 from contextlib import suppress
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -51,6 +52,15 @@ def outlined_anatomy(scene: Scene) -> tuple[Region, ...]:
     return scene.anatomy + tuple(
         Region.outlined(names[at], traced(indices == at, size)) for at in present
     )
+
+
+def anatomy_in(scene: Scene) -> set[str]:
+    """The classes that it shows."""
+    found = {region.name for region in scene.anatomy}
+    if scene.mask:
+        counts = np.bincount(read_mask(scene.mask, scene.image).ravel())
+        found.update(compress(scene.mask.names, counts))
+    return found - {BACKGROUND, VOID}
 
 
 def _upright_size(path: Path) -> tuple[int, int] | None:

@@ -1,7 +1,7 @@
 """A frame's instruments, what they do, and its phase: as people label it or a model predicts it."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
@@ -160,10 +160,10 @@ class Region:
         xs, ys = zip(*(point for outline in outlines for point in outline), strict=True)
         return cls(name, Box(min(xs), min(ys), max(xs), max(ys)), outlines, confidence)
 
-    @property
-    def is_tissue(self) -> bool:
-        """Not so the class that masks give to all instruments."""
-        return plain(self.name).removesuffix("s") not in ("tool", "instrument", VOID)
+    def moved(self, move: Callable[[Box], Box]) -> Self:
+        """`move` says where a box goes, and so where each corner does."""
+        outlines = tuple(tuple(move(Box(x, y, x, y))[:2] for x, y in o) for o in self.outlines)
+        return replace(self, box=move(self.box), outlines=outlines)
 
     def to_dict(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in ("name", "box", "outlines", "confidence")}
@@ -172,6 +172,11 @@ class Region:
     def from_dict(cls, record: dict[str, Any]) -> Self:
         outlines = tuple(tuple((float(x), float(y)) for x, y in o) for o in record["outlines"])
         return cls(record["name"], Box(*record["box"]), outlines, record["confidence"])
+
+
+def is_tissue(name: str) -> bool:
+    """Not so the one class that masks give to all instruments."""
+    return plain(name).removesuffix("s") not in ("tool", "instrument", "ignore", VOID)
 
 
 class Mask(NamedTuple):

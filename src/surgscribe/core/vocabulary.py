@@ -152,12 +152,17 @@ class Vocabulary:
         return {role: {plain(name): name for name in getattr(self, role)} for role in ROLES}
 
 
+AnyVocabulary = str | Path | Vocabulary
+
+
 def built_in_file(name: str) -> Path:
     return Path(__file__).with_name("vocabularies") / f"{name}.toml"
 
 
-def load_vocabulary(name_or_path: str | Path) -> Vocabulary:
-    """Load a built-in vocabulary by name, or a TOML file."""
+def load_vocabulary(name_or_path: AnyVocabulary) -> Vocabulary:
+    """Load a built-in vocabulary by name, or a TOML file. One that is loaded stays as it is."""
+    if isinstance(name_or_path, Vocabulary):
+        return name_or_path
     path = Path(name_or_path)
     if name_or_path in BUILT_IN:
         path = built_in_file(str(name_or_path))

@@ -1,10 +1,10 @@
-"""Turn the shapes of annotation tools and detectors into boxes."""
+"""Turn the shapes of annotation tools and detectors into boxes and outlines."""
 
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from surgscribe.core.scene import Box, Instrument
+from surgscribe.core.scene import Box, Instrument, Outline
 
 Size = tuple[float, float]
 
@@ -24,6 +24,15 @@ def bounding_box(points: Iterable[Sequence[float]], size: Size, degrees: float =
     ):
         raise ValueError(f"it has a shape at {xs[0]}, {ys[0]} in an image of {width} x {height}")
     return Box(min(xs) / width, min(ys) / height, max(xs) / width, max(ys) / height)
+
+
+def outline_of(numbers: Iterable[str | float], size: Size) -> tuple[Outline, ...]:
+    """From x and y in turn, in pixels. Fewer than three corners enclose nothing."""
+    values = list(map(float, numbers))
+    if len(values) % 2 or not all(map(math.isfinite, values)):
+        raise ValueError("one of its polygons is not a list of x and y")
+    corners = zip(values[::2], values[1::2], strict=True)
+    return (tuple((x / size[0], y / size[1]) for x, y in corners),) if len(values) > 4 else ()
 
 
 def in_picture(found: Sequence[Instrument], units: str) -> list[Instrument]:

@@ -31,17 +31,22 @@ class YoloFolder:
         self._top, self._classes = top, classes
 
     def read(self, file: Path) -> list[Instrument]:
+        return [tool for tool, _ in self.read_outlined(file)]
+
+    def read_outlined(self, file: Path) -> list[tuple[Instrument, list[float]]]:
+        """Each with its polygon's x and y in turn, if it has one."""
         found = []
         for number, cells in rows(file):
             with expecting(f"{file}, line {number},", "a YOLO box", f"Write {_LAYOUT}."):
-                found += in_picture([self._instrument(cells)], "in fractions")
+                tool, polygon = self._shape(cells)
+                found += [(kept, polygon) for kept in in_picture([tool], "in fractions")]
         return found
 
     @cached_property
     def names(self) -> Mapping[int, str]:
         return names_near(self.files[0].parent, self._top) or dict(enumerate(self._classes))
 
-    def _instrument(self, cells: list[str]) -> Instrument:
+    def _shape(self, cells: list[str]) -> tuple[Instrument, list[float]]:
         label, *values = _numbers(cells)
         if label not in self.names:
             raise ValueError(
@@ -56,8 +61,8 @@ class YoloFolder:
         score = values.pop() if len(values) % 2 else 1.0
         if len(values) < 4:
             raise ValueError(f"it has {len(cells)} values")
-        box = _centred(values) if len(values) == 4 else _around(values)
-        return Instrument(self.names[int(label)], box, confidence=score)
+        box, polygon = (_centred(values), []) if len(values) == 4 else (_around(values), values)
+        return Instrument(self.names[int(label)], box, confidence=score), polygon
 
     def _ends_in_track(self, values: list[float]) -> bool:
         """An outline too may end in 1, at the picture's edge, but not on every line."""

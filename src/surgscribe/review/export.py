@@ -13,7 +13,7 @@ from surgscribe.core.file_names import FRAMES_FILE
 from surgscribe.core.reading import read_json_lines
 from surgscribe.core.scene import Scene
 from surgscribe.core.streams import grouped
-from surgscribe.core.vocabulary import Vocabulary, load_vocabulary
+from surgscribe.core.vocabulary import AnyVocabulary, Vocabulary, load_vocabulary
 from surgscribe.core.writing import check_folder, staged_folder
 from surgscribe.datasets.scenes import SceneSet, read_scenes
 from surgscribe.datasets.scenes.own_labels import Stated, own_scene_set, write_vocabulary
@@ -46,7 +46,7 @@ def export(
     format: str = "scenes",
     *,
     split: str = "all",
-    vocabulary: str | Path | None = None,
+    vocabulary: AnyVocabulary | None = None,
     force: bool = False,
 ) -> Exported:
     """Write a library, a data set or scenes as a folder of `cvat`, `coco` or `scenes`.
@@ -61,7 +61,7 @@ def export(
     if isinstance(source, SceneSet):
         data = source
     elif not isinstance(source, str | Path):
-        data = _scene_set(Path("the list"), list(source), given)
+        data = _scene_set(Path("the list"), _only_scenes(source), given)
         screened = {scene.sequence: False for scene in data.scenes if scene.origin == "model"}
     elif is_library:
         data, screened = _read_library(Path(source), given)
@@ -92,6 +92,16 @@ def export(
             len(saved) - pictures,
         )
     return Exported(out, format, len(saved), pictures, len(chosen) - len(saved))
+
+
+def _only_scenes(source: Iterable[Scene]) -> list[Scene]:
+    scenes = list(source)
+    if others := [type(item).__name__ for item in scenes if not isinstance(item, Scene)]:
+        raise SurgscribeError(
+            f"`export` takes scenes, and a {others[0]} has no picture or boxes. Give it what "
+            "`model.predict` returns. Captions are written with their own `save`."
+        )
+    return scenes
 
 
 def _read_library(path: Path, given: Vocabulary | None) -> tuple[SceneSet, dict[str, bool]]:

@@ -11,7 +11,7 @@ from surgscribe.core.tabular import Keyed
 Scores = dict[str, float]
 _BY_VIDEO = (
     *("statement_precision", "statement_coverage", "triplet_f1", "instrument_f1"),
-    *("detection_ap50", "phase_accuracy"),
+    *("detection_ap50", "anatomy_miou", "phase_accuracy"),
 )
 
 
@@ -24,7 +24,7 @@ class Evaluation(Keyed[float]):
     """Of always giving the commonest answer."""
     by_video: dict[str, Scores]
     by_class: list[dict[str, Any]]
-    """Each has `kind`, `name`, its labelled `frames` and `videos`, and `f1` or `ap`."""
+    """Each has `kind`, `name`, its labelled `frames` and `videos`, and `f1`, `ap` or `iou`."""
     frames: int
     held_out: bool
     notes: list[str]
@@ -47,6 +47,7 @@ class Evaluation(Keyed[float]):
         metrics = [name for name in _BY_VIDEO if name in self.scores]
         videos: list[list[Cell]] = [[v, *map(s.get, metrics)] for v, s in self.by_video.items()]
         keys = ["kind", "name", "frames", "videos", "f1", "ap"]
+        keys += ["iou"] * ("anatomy_miou" in self.scores)
         classes: list[list[Cell]] = [list(map(row.get, keys)) for row in self.by_class]
         return [
             self.table(),

@@ -11,6 +11,8 @@ import numpy as np
 
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.scene import UNSPECIFIED, Box, Claim, Instrument, Scene, Triplet, facts_of
+from surgscribe.core.streams import grouped
+from surgscribe.scoring.anatomy import anatomy_by_class, anatomy_floor, anatomy_scores, overlaps
 from surgscribe.scoring.calibration import calibration_error
 from surgscribe.scoring.evaluation import Evaluation, Scores
 from surgscribe.scoring.statements import Pair, best_guesses, covered, judged, judged_guesses
@@ -46,10 +48,12 @@ def score_scenes(
         any(known.actions for known in speaks) or not speaks,
         any(scene.phase for scene in predicted) or not speaks,
     )
-    if not (scores := _scores(pairs, parts)):
+    outlines = any(scene.labelled.anatomy for scene in predicted)
+    regions = [overlap for pair in pairs for overlap in overlaps(*pair)] if outlines else []
+    if not (scores := _scores(pairs, parts) | anatomy_scores(regions)):
         raise NothingToScore(
-            "The data has no labels for what this model predicts. Give data with its instruments "
-            "or its phases."
+            "The data has no labels for what this model predicts. Give data with its instruments, "
+            "its anatomy or its phases."
         )
     constant = floor or [commonest_answer(truth, parts.actions)] * len(truth)
     videos = defaultdict(list)
@@ -62,13 +66,17 @@ def score_scenes(
         )
     if withheld := sum(scene.status != "described" for scene in predicted):
         notes.append(f"{withheld} frames were not described, and count as saying nothing.")
-    least = _scores(list(zip(constant, truth, strict=True)), parts)
+    least = _scores(list(zip(constant, truth, strict=True)), parts) | anatomy_floor(regions)
+    regions_in = grouped((overlap.video, overlap) for overlap in regions)
     return Evaluation(
         scores,
         # Giving each class its frequency is well calibrated, and says nothing.
         {name: least[name] for name in scores if name in least and "calibration" not in name},
-        {video: _scores(own, parts) for video, own in videos.items()},
-        list(_by_class(pairs, parts)),
+        {
+            video: _scores(own, parts) | anatomy_scores(regions_in.get(video, ()))
+            for video, own in videos.items()
+        },
+        [*_by_class(pairs, parts), *anatomy_by_class(regions)],
         len(pairs),
         not seen,
         notes,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from surgscribe.core.errors import SurgscribeError, look_up
 from surgscribe.core.names import Names, with_commas
+from surgscribe.core.vocabulary import AnyVocabulary
 from surgscribe.datasets.captions import CaptionFile, read_captions
 from surgscribe.scoring.bootstrap import RESAMPLES
 from surgscribe.scoring.captions import CaptionScores
@@ -33,7 +34,7 @@ def compare_files(
     chosen: str | None = None,
     inputs: str | None = None,
     split: Names | None = None,
-    vocabulary: str | Path | None = None,
+    vocabulary: AnyVocabulary | None = None,
     resamples: int = RESAMPLES,
     seed: int = 0,
 ) -> list[Comparison]:

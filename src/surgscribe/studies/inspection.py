@@ -9,10 +9,12 @@ from typing import Any
 from surgscribe.captioning.graphs import choose_recipe
 from surgscribe.captioning.graphs.released import read_features
 from surgscribe.core.errors import SurgscribeError, name_some
+from surgscribe.core.masks import anatomy_in
 from surgscribe.core.parser import TripletParser
 from surgscribe.core.scene import Scene
 from surgscribe.core.table import Cell, Table, show_tables
 from surgscribe.core.tabular import Tabular
+from surgscribe.core.vocabulary import AnyVocabulary
 from surgscribe.datasets.labels import LabelSummary, recognise, summarise_labels
 from surgscribe.datasets.scenes import SceneSet, holds_scenes, read_scenes
 from surgscribe.datasets.scenes.mixing import Data, mixed, read_all
@@ -35,6 +37,8 @@ class SceneSummary:
     actions: dict[str, int]
     targets: dict[str, int]
     phases: dict[str, int]
+    anatomy: dict[str, int]
+    """How many scenes show each class."""
     unread: dict[str, int]
     """Text that the triplet parser could not read, and how many captions hold it."""
     missing: list[str]
@@ -54,6 +58,7 @@ class SceneSummary:
                 ("action", self.actions),
                 ("target", self.targets),
                 ("phase", self.phases),
+                ("anatomy", self.anatomy),
             )
             for name, count in counts.items()
         ]
@@ -106,7 +111,7 @@ class Inspection(Tabular):
 def inspect(
     path: Data | Iterable[Data],
     *,
-    vocabulary: str | Path | None = None,
+    vocabulary: AnyVocabulary | None = None,
     features: str | None = None,
 ) -> Inspection:
     """Several data sets are shown as `train` would mix them."""
@@ -166,6 +171,14 @@ def summarise_scenes(data: SceneSet) -> SceneSummary:
     for scene in data.scenes:
         for fault, detail in dict(_faults(scene, data, parser)).items():
             faults[fault].append(f"{scene.id}{detail}")
+    anatomy = Counter[str]()
+    for scene in data.scenes:
+        try:
+            anatomy.update(dict.fromkeys(sorted(scene.labelled.anatomy), 0))
+            anatomy.update(anatomy_in(scene))
+        except SurgscribeError as error:
+            faults["an unusable mask"].append(f"{scene.id} ({error})")
+    outlined = sum(bool(scene.labelled.anatomy) for scene in data.scenes)
     wrong = [
         f"{fault} in {len(at)} of the scenes: {name_some(at, most=2)}"
         for fault, at in faults.items()
@@ -183,6 +196,7 @@ def summarise_scenes(data: SceneSet) -> SceneSummary:
             "images": sum(bool(scene.image) for scene in data.scenes),
             "video_frames": sum(bool(scene.video) for scene in data.scenes),
             "phase_labels": phases.total(),
+            **({"anatomy_labels": outlined} if outlined else {}),
             "feature_files": sum(bool(scene.features) for scene in data.scenes),
             "nodes_at_most": 1 + max((len(scene.instruments) for scene in data.scenes), default=0),
         },
@@ -193,6 +207,7 @@ def summarise_scenes(data: SceneSet) -> SceneSummary:
         actions=dict(Counter(tool.action for tool in tools if tool.action).most_common()),
         targets=dict(Counter(tool.target for tool in tools if tool.target).most_common()),
         phases=dict(phases),
+        anatomy=dict(anatomy.most_common()),
         unread=unread_text(parser.parse(str(s.caption)) for s in captioned if s.labelled.caption),
         missing=missing,
         looks_wrong=[*data.problems, *wrong],

@@ -12,7 +12,7 @@ from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.names import video_key
 from surgscribe.core.reading import read_json_lines
 from surgscribe.core.scene import Scene
-from surgscribe.core.vocabulary import Vocabulary
+from surgscribe.core.vocabulary import AnyVocabulary, Vocabulary
 from surgscribe.datasets.captions import (
     EXPORT_SUFFIXES,
     JSON_LINES_SUFFIXES,
@@ -42,7 +42,7 @@ class Frames:
 
 
 def read_references(
-    path: str | Path | CaptionFile | SceneSet, vocabulary: str | Path | None = None
+    path: str | Path | CaptionFile | SceneSet, vocabulary: AnyVocabulary | None = None
 ) -> CaptionFile | SceneSet:
     if not isinstance(path, str | Path):
         return path

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.names import Names, with_commas
+from surgscribe.core.vocabulary import AnyVocabulary
 from surgscribe.datasets.captions import CaptionFile, captions_in, read_captions
 from surgscribe.scoring.captions import CaptionScores, score_captions
 from surgscribe.studies.references import Frames, match_frames, read_references
@@ -32,7 +33,7 @@ def score_files(
     metrics: Iterable[str] | str | None = None,
     *,
     split: Names | None = None,
-    vocabulary: str | Path | None = None,
+    vocabulary: AnyVocabulary | None = None,
     tokenizer: str = "coco",
     cider_corpus: str | Path | None = None,
     floor: bool = True,

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.vocabulary import load_vocabulary
+from surgscribe.core.vocabulary import AnyVocabulary, load_vocabulary
 from surgscribe.datasets.labels.interval_sheets import refuse_unread_tables
 from surgscribe.datasets.scenes import (
     cholect50,
@@ -54,7 +54,7 @@ def holds_scenes(path: str | Path) -> bool:
 
 
 def read_scenes(
-    path: str | Path, *, vocabulary: str | Path | None = None, features: str | None = None
+    path: str | Path, *, vocabulary: AnyVocabulary | None = None, features: str | None = None
 ) -> SceneSet:
     """Read a data set as its authors ship it.
 

@@ -8,14 +8,14 @@ from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.masks import read_mask
 from surgscribe.core.names import composed, plain
 from surgscribe.core.reading import read_lines, without_copies
-from surgscribe.core.scene import BACKGROUND, VOID, Mask, Scene
+from surgscribe.core.scene import Mask, Scene
 from surgscribe.core.streams import grouped
 from surgscribe.datasets.files import child, entries, files_below
 from surgscribe.datasets.image_names import SPLIT_NAMES, place_images, rate_of_numbers
+from surgscribe.datasets.scenes.anatomy_names import anatomy_classes, anatomy_name
 from surgscribe.datasets.scenes.own_labels import (
     WITHOUT_INSTRUMENTS,
     Stated,
-    anatomy_name,
     given_vocabulary,
     own_scene_set,
 )
@@ -33,7 +33,7 @@ def read(path: Path, options: ReadOptions) -> SceneSet:
     names = _class_names(path)
     problems: list[str] = []
     pairs = [pair for home in _homes(path) for pair in _pairs(home, names, problems)]
-    labelled = WITHOUT_INSTRUMENTS._replace(anatomy=frozenset(names) - {BACKGROUND, VOID})
+    labelled = WITHOUT_INSTRUMENTS._replace(anatomy=anatomy_classes(names))
     title = path.resolve().name
     frames = []
     files = [image.relative_to(path) for image, _ in pairs]
@@ -70,7 +70,7 @@ def _class_names(path: Path) -> tuple[str, ...]:
     file = next(filter(Path.is_file, files), None)
     lines = "\n".join(read_lines(file)).rstrip().splitlines() if file else []
     names = tuple(anatomy_name(line) for line in lines)
-    if not set(names) - {BACKGROUND, VOID}:
+    if not anatomy_classes(names):
         raise SurgscribeError(
             f"{path} has masks, but nothing names their classes. Put a classes.txt there with a "
             "name on each line: the first for index 0, which is usually `background`."

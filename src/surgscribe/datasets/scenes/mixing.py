@@ -12,8 +12,9 @@ from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.names import Names, class_key
 from surgscribe.core.scene import Scene
 from surgscribe.core.store import digest_files
-from surgscribe.core.vocabulary import Role, Vocabulary, load_vocabulary, names_used
+from surgscribe.core.vocabulary import AnyVocabulary, Role, Vocabulary, load_vocabulary, names_used
 from surgscribe.datasets.scenes import read_scenes
+from surgscribe.datasets.scenes.anatomy_names import AnatomyNames
 from surgscribe.datasets.scenes.scene_set import SceneSet, files_by_sequence, in_order, in_sequence
 
 logger = logging.getLogger(__name__)
@@ -48,7 +49,9 @@ class Mix(NamedTuple):
 
 
 def read_all(
-    data: Data | Iterable[Data], vocabulary: str | Path | None = None, features: str | None = None
+    data: Data | Iterable[Data],
+    vocabulary: AnyVocabulary | None = None,
+    features: str | None = None,
 ) -> list[SceneSet]:
     """With several, `vocabulary` only matches and words their classes: it need not list all."""
     given = [data] if isinstance(data, Data) else list(data)
@@ -61,7 +64,7 @@ def read_all(
     ]
 
 
-def mixed(sets: Sequence[SceneSet], vocabulary: str | Path | None = None) -> Mix:
+def mixed(sets: Sequence[SceneSet], vocabulary: AnyVocabulary | None = None) -> Mix:
     """Classes go by `vocabulary` first, and then by the sets that bring one of their own."""
     if len(sets) == 1:
         return Mix(sets[0], [], {})
@@ -70,12 +73,13 @@ def mixed(sets: Sequence[SceneSet], vocabulary: str | Path | None = None) -> Mix
     for data in ranked:
         words = _covering(words, data)
     phases: dict[str, str] = {}
+    anatomy = AnatomyNames(words)
     scenes: dict[str, Scene] = {}
     splits: dict[str, list[str]] = defaultdict(list)
     matches: list[Match] = []
     members: dict[str, set[str]] = defaultdict(set)
     for data, name, sequences in zip(sets, _set_names(sets), _sequence_names(sets), strict=True):
-        spelt, found = respelled(data, words, phases)
+        spelt, found = respelled(data, words, phases, anatomy)
         matches += [match._replace(dataset=name) for match in found]
         ids, repeated = {}, 0
         for own in spelt:
@@ -116,13 +120,14 @@ def labelled_for(
     choice = split or ("test" if own.splits.get("test") else "all")
     wanted = {scene.id for scene in own.select(choice)}
     spellings = {class_key(phase): phase for phase in phases}
-    scenes, _ = respelled(own, _covering(vocabulary, own), spellings)
+    words = _covering(vocabulary, own)
+    scenes, _ = respelled(own, words, spellings, AnatomyNames(words))
     labelled = (s for s in scenes if s.labelled.instruments or s.phase or s.labelled.anatomy)
     return [scene for scene in labelled if scene.id in wanted]
 
 
 def respelled(
-    data: SceneSet, vocabulary: Vocabulary, phases: dict[str, str]
+    data: SceneSet, vocabulary: Vocabulary, phases: dict[str, str], anatomy: AnatomyNames
 ) -> tuple[list[Scene], list[Match]]:
     """`phases` holds spellings by `class_key`, and gains the new ones."""
     names = {
@@ -136,7 +141,7 @@ def respelled(
     labelled = {vocabulary.class_called("instruments", name) for name in listed}
     unknown = set(vocabulary.instruments) - labelled
     scenes = []
-    for scene in data.scenes:
+    for scene in map(anatomy.respell, data.scenes):
         tools = tuple(
             replace(
                 tool,
@@ -155,6 +160,8 @@ def respelled(
             replace(scene, instruments=tools, labelled=known, caption=caption, phase=phase)
         )
     roles = {**{role[:-1]: pairs for role, pairs in names.items()}, "phase": phase_names}
+    structures = sorted(set[str]().union(*{scene.labelled.anatomy for scene in data.scenes}))
+    roles["anatomy"] = {name: anatomy.name(name) for name in structures}
     return scenes, [Match(data.name, role, *pair) for role in roles for pair in roles[role].items()]
 
 

@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.names import composed, plain
-from surgscribe.core.scene import BACKGROUND, VOID, Box, Instrument, Labelled, Scene, facts_of
+from surgscribe.core.scene import Box, Instrument, Labelled, Scene, facts_of
 from surgscribe.core.streams import grouped
 from surgscribe.core.vocabulary import Vocabulary, load_vocabulary
 from surgscribe.datasets.files import child
+from surgscribe.datasets.scenes.anatomy_names import AnatomyNames
 from surgscribe.datasets.scenes.guessed_vocabulary import vocabulary_of
 from surgscribe.datasets.scenes.scene_set import ReadOptions, SceneSet, in_order, sequences_of
 
@@ -47,14 +48,6 @@ def something(value: str | None) -> str | None:
 def some_phase(value: str | None) -> str | None:
     """The same for a phase. GraSP and others have one called Idle."""
     return value.strip() if value and plain(value) in ("idle", "inactive") else something(value)
-
-
-def anatomy_name(name: str) -> str:
-    """As it is, unless it is one of the ways to say `BACKGROUND` or `VOID`."""
-    if plain(name) in (BACKGROUND, "bg", "black background"):
-        return BACKGROUND
-    is_void = plain(name) in ("", VOID, "ignore", "unlabelled", "unlabeled")
-    return VOID if is_void else composed(name.strip())
 
 
 def doing(name: str, box: Box | None, action: str | None, target: str | None = None) -> Instrument:
@@ -95,10 +88,11 @@ def own_scene_set(
     vocabulary = given or vocabulary_of(tools, {each.scene.tissue.name for each in stated})
     lacking = () if any(tool.active for tool in tools) else ("actions",)
     phases: dict[str, str] = {}
+    anatomy = AnatomyNames(vocabulary)
     scenes = []
     for scene, source, _, unlabelled in stated:
         spelt = replace(
-            scene,
+            anatomy.respell(scene),
             instruments=tuple(vocabulary.respell(tool, source) for tool in scene.instruments),
             phase=scene.phase and phases.setdefault(plain(scene.phase), composed(scene.phase)),
         )

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -17,7 +18,15 @@ from pydantic import (
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.names import composed, folded
 from surgscribe.core.reading import path_inside, read_json_lines
-from surgscribe.core.scene import FULLY_LABELLED, WHOLE_FRAME, Box, Instrument, Scene, Tissue
+from surgscribe.core.scene import (
+    FULLY_LABELLED,
+    WHOLE_FRAME,
+    Box,
+    Instrument,
+    Region,
+    Scene,
+    Tissue,
+)
 from surgscribe.datasets.scenes.own_labels import (
     WITHOUT_INSTRUMENTS,
     Stated,
@@ -32,6 +41,7 @@ from surgscribe.datasets.scenes.scene_set import ReadOptions, SceneSet, caption_
 Name = Annotated[str, Field(min_length=1)]
 Side = Annotated[int, Field(gt=0, le=1_000_000)]
 Corners = tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
+Polygon = Annotated[tuple[tuple[FiniteFloat, FiniteFloat], ...], Field(min_length=3)]
 
 
 class _Record(BaseModel):
@@ -41,6 +51,21 @@ class _Record(BaseModel):
 class TissueRecord(_Record):
     name: Name = "tissue"
     box: Corners | None = None
+
+
+class RegionRecord(_Record):
+    name: Name
+    box: Corners | None = None
+    outlines: list[Polygon] = Field(default_factory=list)
+    confidence: Annotated[float, Field(ge=0, le=1)] = 1.0
+
+    @model_validator(mode="after")
+    def _settle_box(self) -> Self:
+        if self.outlines:
+            self.box = Region.outlined(self.name, tuple(self.outlines)).box
+        if not self.box:
+            raise ValueError("a region needs 'outlines' or a 'box'")
+        return self
 
 
 class InstrumentRecord(_Record):
@@ -70,6 +95,8 @@ class SceneRecord(_Record):
     size: tuple[Side, Side] | None = None
     tissue: TissueRecord = Field(default_factory=TissueRecord)
     instruments: list[InstrumentRecord] | None = None
+    anatomy: list[RegionRecord] | None = None
+    anatomy_classes: list[Name] | None = None
     caption: str | None = None
     image: Name | None = None
     video: Name | None = None
@@ -86,7 +113,8 @@ class SceneRecord(_Record):
             raise ValueError("give 'sequence', or an id such as case1/0042")
         if self.video and (self.time is None or self.time < 0):
             raise ValueError("a scene with 'video' needs 'time', in seconds from its start")
-        for corners in (self.tissue.box, *(tool.box for tool in self.instruments or ())):
+        shapes = self.tissue, *(self.instruments or ()), *(self.anatomy or ())
+        for corners in (shape.box for shape in shapes):
             if box := self.scaled(corners):
                 if box.width <= 0 or box.height <= 0:
                     raise ValueError(f"box {corners} is not [left, top, right, bottom]")
@@ -117,10 +145,12 @@ def read_records(file: Path, options: ReadOptions) -> SceneSet:
         if record.time is None and record.sequence in timed:
             raise SurgscribeError(f"{source} has no time, but others of its sequence do. Add it.")
     split_of = _splits(file, records.values())
+    classes = frozenset(own.name for record in records.values() for own in record.anatomy or ())
     stated = []
     position: Counter[str | None] = Counter()
     for source, record in records.items():
         scene = _scene(record, position[record.sequence], file.parent, source)
+        scene = _with_anatomy(scene, record, classes)
         position[record.sequence] += 1
         usual = split_of.get(scene.sequence, "train")
         splits = record.split if isinstance(record.split, list) else [usual]
@@ -156,6 +186,23 @@ def _scene(record: SceneRecord, position: int, root: Path, source: str) -> Scene
         labelled=WITHOUT_INSTRUMENTS if record.instruments is None else FULLY_LABELLED,
         origin=record.origin,
     )
+
+
+def _with_anatomy(scene: Scene, record: SceneRecord, classes: frozenset[str]) -> Scene:
+    """A scene that has `anatomy` labels all the file's `classes`, unless it lists its own."""
+    if record.anatomy is None and not record.anatomy_classes:
+        return scene
+    frame = Box(0, 0, *(record.size or (1, 1)))
+    regions = tuple(
+        Region(own.name, Box(*own.box), tuple(own.outlines), own.confidence).moved(
+            lambda box: box.within(frame)
+        )
+        for own in record.anatomy or ()
+        if own.box
+    )
+    if record.anatomy_classes is not None:
+        classes = frozenset([*record.anatomy_classes, *(region.name for region in regions)])
+    return replace(scene, anatomy=regions, labelled=scene.labelled._replace(anatomy=classes))
 
 
 def _splits(file: Path, records: Iterable[SceneRecord]) -> dict[str, str]:

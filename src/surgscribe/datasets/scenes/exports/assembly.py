@@ -2,27 +2,23 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from surgscribe.core.errors import SurgscribeError, name_some
-from surgscribe.core.names import composed, squeezed
-from surgscribe.core.scene import FULLY_LABELLED, Labelled
+from surgscribe.core.names import composed
+from surgscribe.core.scene import Labelled
 from surgscribe.core.streams import grouped
-from surgscribe.core.vocabulary import Vocabulary
 from surgscribe.datasets.files import expecting
 from surgscribe.datasets.image_names import SPLIT_NAMES
+from surgscribe.datasets.scenes.exports.anatomy import set_anatomy_apart
 from surgscribe.datasets.scenes.exports.clips import Clip
 from surgscribe.datasets.scenes.exports.files import Export, find_exports, home_of
 from surgscribe.datasets.scenes.exports.frames import phase_changes
 from surgscribe.datasets.scenes.exports.pictures import Pictures
 from surgscribe.datasets.scenes.exports.scene_tags import read_tagged
 from surgscribe.datasets.scenes.exports.sequence import Part, scenes_of
-from surgscribe.datasets.scenes.guessed_vocabulary import closest_built_in
 from surgscribe.datasets.scenes.own_labels import (
-    WITHOUT_ACTIONS,
-    WITHOUT_INSTRUMENTS,
     Stated,
     given_vocabulary,
     own_scene_set,
@@ -43,16 +39,19 @@ def read_exports(path: Path, options: ReadOptions) -> SceneSet:
     given = given_vocabulary(root, options)
     tagged = _tagged([pair for pair in clips if pair[1].is_tagged], pictures)
     clips = [pair for pair in clips if not pair[1].is_tagged]
-    problems = list(_drop_anatomy([clip for _, clip in clips], given))
-    if not tagged and not any(_has_boxes(clip) or phase_changes(clip.spans) for _, clip in clips):
+    problems = list(set_anatomy_apart([clip for _, clip in clips], given))
+    if not tagged and not any(
+        _has_boxes(c) or c.anatomy or phase_changes(c.spans) for _, c in clips
+    ):
         raise SurgscribeError(
             f"{name_some(export.path for export in exports)} has no box or polygon around an "
-            "instrument, and no phase. Label some, and export it again."
+            "instrument or tissue, and no phase. Label some, and export it again."
         )
     sequences: dict[str, list[Part]] = defaultdict(list)
-    acting = {id(export) for export, clip in clips if any(span.is_active for span in clip.spans)}
+    by_export = grouped((id(export), clip) for export, clip in clips)
+    known = {key: _labelled(own) for key, own in by_export.items()}
     found = [
-        Part(export, clip, pictures.footage(export, clip), _labelled(clip, id(export) in acting))
+        Part(export, clip, pictures.footage(export, clip), _of_clip(known[id(export)], clip))
         for export, clip in clips
     ]
     for part in _told_apart(_joined(found)):
@@ -100,10 +99,17 @@ def _labelled_twice(export: Export, other: object, id: str) -> SurgscribeError:
     return SurgscribeError(f"{export.path} and {other} both label {id}. Keep only the newer one.")
 
 
-def _labelled(clip: Clip, has_actions: bool) -> Labelled:
-    if not _has_boxes(clip) and phase_changes(clip.spans):
-        return WITHOUT_INSTRUMENTS
-    return FULLY_LABELLED if has_actions else WITHOUT_ACTIONS
+def _labelled(clips: list[Clip]) -> Labelled:
+    """What one export speaks of."""
+    anatomy = frozenset(span.label.strip() for clip in clips for span in clip.anatomy)
+    instruments = not anatomy or any(span.is_object for clip in clips for span in clip.spans)
+    actions = any(span.is_active for clip in clips for span in clip.spans)
+    return Labelled(instruments, actions, anatomy=anatomy)
+
+
+def _of_clip(known: Labelled, clip: Clip) -> Labelled:
+    has_only_phases = not _has_boxes(clip) and phase_changes(clip.spans)
+    return known._replace(instruments=False, actions=False) if has_only_phases else known
 
 
 def _joined(parts: list[Part]) -> list[Part]:
@@ -164,25 +170,6 @@ def _are_of_two_videos(parts: list[Part]) -> bool:
 
 def _has_boxes(clip: Clip) -> bool:
     return any(span.is_object or span.means_empty for span in clip.spans)
-
-
-def _drop_anatomy(clips: list[Clip], given: Vocabulary | None) -> Iterator[str]:
-    """Take out the shapes around what instruments act on, and say so."""
-    objects = [span for clip in clips for span in clip.spans if span.is_object]
-    labels = {span.label for span in objects}
-    if given:
-        targets, acting = set(given.targets), set(given.instruments)
-    else:
-        acting = {s.label for s in objects if "action" in s.attributes or "verb" in s.attributes}
-        acting |= {span.stated[0] for span in objects if span.stated[1]}
-        targets = {span.stated[2] or "tissue" for span in objects}
-        if built_in := closest_built_in(labels):
-            targets |= built_in.targets.keys() - built_in.instruments.keys()
-    anatomy = set(map(squeezed, targets)) - set(map(squeezed, acting))
-    if dropped := {label for label in labels if squeezed(label) in anatomy}:
-        for clip in clips:
-            clip.spans = [span for span in clip.spans if span.label not in dropped]
-        yield f"shapes of {name_some(sorted(dropped))} are left out, as those are targets"
 
 
 def _split(name: str, parts: list[Part], problems: list[str]) -> str:

@@ -1,17 +1,19 @@
 """What an export says about one video, whichever tool wrote it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from surgscribe.core.names import plain
-from surgscribe.core.scene import UNSPECIFIED, Box, Instrument
+from surgscribe.core.scene import UNSPECIFIED, Box, Instrument, Outline, Region
 from surgscribe.datasets.scenes.own_labels import some_phase, something
 from surgscribe.datasets.shapes import Size
 
 MAX_FRAMES = 10_000_000
 
 Attributes = Mapping[str, str]
+Pieces = list[tuple[Outline, ...]]
+"""A shape's parts, each with its holes. Parts may overlap."""
 
 
 class Span(NamedTuple):
@@ -26,12 +28,23 @@ class Span(NamedTuple):
     towards: Box | None = None
     """The box at `stop`, where the shape moves there in a straight line."""
     z_order: int = 0
+    pieces: Callable[[], Pieces] = list
+    """Worked out on demand, as only the outlines of anatomy in the chosen frames are needed."""
 
     def box_at(self, frame: int) -> Box | None:
         if self.box is None or self.towards is None:
             return self.box
         share = (frame - self.first) / (self.stop - self.first)
         return Box._make(a + share * (b - a) for a, b in zip(self.box, self.towards, strict=True))
+
+    def regions(self, frame: int) -> list[Region]:
+        start, box, name = self.box, self.box_at(frame), self.label.strip()
+        if not (start and start.area and box and box.clipped().area):
+            return []
+        found = [Region.outlined(name, piece) for piece in self.pieces() if piece]
+        if box != start:
+            found = [own.moved(lambda part: part.within(start).placed(box)) for own in found]
+        return found or [Region(name, box.clipped())]
 
     def moved(self, frames: int) -> "Span":
         return self._replace(first=self.first + frames, stop=self.stop + frames) if frames else self
@@ -106,6 +119,8 @@ class Clip:
     task: str = ""
     split: str = ""
     spans: list[Span] = field(default_factory=list)
+    anatomy: list[Span] = field(default_factory=list)
+    """The shapes of tissue, once they have been taken out of `spans`."""
     pictures: dict[int, Picture] = field(default_factory=dict)
     counts_frames: bool = False
     """Whether the numbers are known to be a video's own frames, from 0."""

@@ -1,21 +1,24 @@
-"""COCO's JSON with boxes, as CVAT, Label Studio, Roboflow and tracking data sets write it."""
+"""COCO's JSON, as CVAT, Label Studio, Roboflow and tracking data sets write it."""
 
 import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from typing import Any
 
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.names import plain
+from surgscribe.core.outlines import traced
 from surgscribe.core.reading import decode, parse_json
-from surgscribe.core.scene import Box
+from surgscribe.core.scene import Box, Region
 from surgscribe.datasets.files import expecting
 from surgscribe.datasets.image_names import Place, as_path, place_images
-from surgscribe.datasets.scenes.exports.clips import Clip, Picture, Span, clips_of, label_of
+from surgscribe.datasets.run_lengths import decode_runs
+from surgscribe.datasets.scenes.exports.clips import Clip, Picture, Pieces, Span, clips_of, label_of
 from surgscribe.datasets.scenes.exports.renaming import before_renaming, tasks_by_repeats
-from surgscribe.datasets.shapes import Size, bounding_box
+from surgscribe.datasets.shapes import Size, bounding_box, outline_of
 from surgscribe.video.sources import VIDEO_SUFFIXES, check_rate
 
 Record = Mapping[str, Any]
@@ -44,8 +47,12 @@ def read_clips(content: bytes, source: str) -> list[Clip]:
                     raise ValueError(f"it uses {kind} {record[f'{kind}_id']!r} without listing it")
             attributes = _attributes(record)
             size = size_of(images[record["image_id"]])
-            if box := box_of(record, size, float(attributes.get("rotation") or 0)):
-                span = Span(0, 1, labels[record["category_id"]], attributes, box)
+            pieces = partial(_pieces, record.get("segmentation"), size)
+            box = box_of(record, size, float(attributes.get("rotation") or 0))
+            if not box and (outlines := sum(pieces(), ())):
+                box = Region.outlined("", outlines).box
+            if box:
+                span = Span(0, 1, labels[record["category_id"]], attributes, box, pieces=pieces)
                 spans[record["image_id"]].append(span)
         seen = {key for listed in spans.values() for span in listed for key in span.attributes}
         rates = {name: rate for name, rate in _videos(document).values() if rate}
@@ -123,6 +130,13 @@ def box_of(record: Record, size: Size, degrees: float = 0.0) -> Box | None:
         numbers = [float(number) for outline in outlines for number in outline]
         return bounding_box(zip(numbers[::2], numbers[1::2], strict=True), size)
     return None
+
+
+def _pieces(segmentation: Any, size: Size) -> Pieces:
+    if not segmentation or not isinstance(segmentation, dict):
+        return [outline_of(numbers, size) for numbers in segmentation or ()]
+    height, width = segmentation["size"]
+    return [traced(decode_runs(segmentation["counts"], width, height).T, (width, height))]
 
 
 def _videos(document: Record) -> dict[Any, tuple[str, float | None]]:

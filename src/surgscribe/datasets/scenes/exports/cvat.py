@@ -4,32 +4,38 @@ import io
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import zip_longest
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError, iterparse
 
+import numpy as np
 from defusedxml import ElementTree
 
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.names import plain
+from surgscribe.core.outlines import traced
 from surgscribe.core.scene import Box
 from surgscribe.core.streams import grouped
 from surgscribe.datasets.files import expecting
 from surgscribe.datasets.image_names import as_path, place_images
+from surgscribe.datasets.run_lengths import decode_runs
 from surgscribe.datasets.scenes.exports.clips import (
     MAX_FRAMES,
     Clip,
     Picture,
+    Pieces,
     Span,
     clips_of,
     label_of,
 )
 from surgscribe.datasets.scenes.exports.renaming import before_renaming
-from surgscribe.datasets.shapes import Size, bounding_box
+from surgscribe.datasets.shapes import Size, bounding_box, outline_of
 
 _SHAPES = ("box", "polygon", "polyline", "ellipse", "mask")
+_ELLIPSE_CORNERS = 48
 
 _Listed = dict[str | None, list[tuple[int, Picture]]]
 """The images and their numbers, by `task_id`."""
@@ -146,18 +152,20 @@ def _track(track: Element, task: _Task, size: Size, interpolate: bool) -> Iterat
             continue
         if frame not in task.frames:
             raise ValueError(f"a {label} is on frame {frame}, which its task does not have")
-        box = _box(shape, size)
+        span = Span(
+            frame, frame + 1, label, attributes, _box(shape, size), None, 0, _pieces(shape, size)
+        )
         step = task.frames.step
         # CVAT exports a lone shape as a track. It ends it only before the task's last frame, which
         # it compares with a number that a project has moved.
         is_lone = len(frames) == 1 and frame + task.clip.offset + step >= task.frames[-1]
         if not interpolate or is_lone:
             task.deleted.update(range(frame + step, min(following or 0, task.frames.stop), step))
-            yield Span(frame, frame + 1, label, attributes, box)
+            yield span
         elif following is None or following > task.frames.stop:
-            yield Span(frame, task.frames.stop, label, attributes, box)
+            yield span._replace(stop=task.frames.stop)
         else:
-            yield Span(frame, following, label, attributes, box, _box(shapes[following], size))
+            yield span._replace(stop=following, towards=_box(shapes[following], size))
 
 
 def _add_to_pictures(track: Element, listed: list[tuple[int, Picture]]) -> None:
@@ -211,7 +219,27 @@ def _clips_of_pictures(listed: list[tuple[int, Picture]], task: _Task | None) ->
 
 def _span(shape: Element, label: str, size: Size) -> Span:
     box = None if shape.tag == "tag" else _box(shape, size)
-    return Span(0, 1, label_of(label), _attributes(shape), box, None, int(shape.get("z_order", 0)))
+    z_order = int(shape.get("z_order", 0))
+    return Span(0, 1, label_of(label), _attributes(shape), box, None, z_order, _pieces(shape, size))
+
+
+def _pieces(shape: Element, size: Size) -> Callable[[], Pieces]:
+    has_outline = shape.tag in ("polygon", "ellipse", "mask")
+    return partial(_outlines, shape.tag, shape.attrib, size) if has_outline else list
+
+
+def _outlines(kind: str, fields: dict[str, str], size: Size) -> Pieces:
+    if kind == "polygon":
+        return [outline_of(re.split("[,;]", fields["points"]), size)]
+    if kind == "ellipse":
+        x, y, rx, ry = (float(fields[key]) for key in ("cx", "cy", "rx", "ry"))
+        angles = np.linspace(0, 2 * np.pi, _ELLIPSE_CORNERS, endpoint=False)
+        turn = np.exp(1j * math.radians(float(fields.get("rotation", 0))))
+        corners = complex(x, y) + (rx * np.cos(angles) + 1j * ry * np.sin(angles)) * turn
+        return [outline_of(corners.view(float), size)]
+    left, top, width, height = (int(float(fields[k])) for k in ("left", "top", "width", "height"))
+    pixels = decode_runs(list(map(int, fields["rle"].split(","))), height, width)
+    return [traced(pixels, size, (left, top))]
 
 
 def _attributes(shape: Element) -> dict[str, str]:

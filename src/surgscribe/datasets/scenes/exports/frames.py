@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.scene import Instrument
+from surgscribe.core.scene import Instrument, Region
+from surgscribe.datasets.files import expecting
 from surgscribe.datasets.scenes.exports.clips import Clip, Span
 from surgscribe.datasets.scenes.scene_set import MAX_INSTRUMENTS
 from surgscribe.video.windows import ROUNDING, Seconds
@@ -21,17 +22,21 @@ def labelled_frames(clip: Clip, frames: Frames, times: Seconds) -> NDArray[np.bo
     """Which frames someone looked at, as far as an export can tell."""
     if not clip.lists_unlabelled:
         return np.ones(len(frames), dtype=bool)
-    changes = np.zeros(len(frames) + 1, dtype=np.int64)
-    firsts, stops = _places([s for s in clip.spans if s.is_object or s.means_empty], frames)
-    np.add.at(changes, firsts, 1)
-    np.add.at(changes, stops, -1)
-    labelled: NDArray[np.bool_] = changes.cumsum()[:-1] > 0
+    labelled = frames_with([s for s in clip.spans if s.is_object or s.means_empty], frames)
     runs = np.flatnonzero(np.diff(labelled, prepend=False, append=False)).reshape(-1, 2)
     for (before, first), (stop, after) in zip(runs[:-1].tolist(), runs[1:].tolist(), strict=True):
         # Boxes on every 25th frame leave gaps as well, but longer ones than what is around them.
         is_pause = stop - first < (first - before) + (after - stop) - 1
         labelled[first:stop] = is_pause and times[stop] - times[first] <= LONGEST_EMPTY
     return labelled
+
+
+def frames_with(spans: list[Span], frames: Frames) -> NDArray[np.bool_]:
+    changes = np.zeros(len(frames) + 1, dtype=np.int64)
+    firsts, stops = _places(spans, frames)
+    np.add.at(changes, firsts, 1)
+    np.add.at(changes, stops, -1)
+    return changes.cumsum()[:-1] > 0
 
 
 def frames_with_a_phase(
@@ -46,8 +51,13 @@ def frames_with_a_phase(
     return found
 
 
-def first_of_each_second(times: Seconds) -> NDArray[np.intp]:
-    return np.unique(np.floor(times + ROUNDING), return_index=True)[1]
+def first_of_each_second(times: Seconds, *kinds: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """For each kind of frame. Anatomy is drawn on few frames, and none should be lost."""
+    seconds = np.floor(times + ROUNDING)
+    firsts = [
+        own[np.unique(seconds[own], return_index=True)[1]] for own in map(np.flatnonzero, kinds)
+    ]
+    return np.unique(np.concatenate(firsts))
 
 
 def contents(
@@ -72,6 +82,15 @@ def contents(
     phases = [None, *changes.values()]
     for found, at in zip(tools, np.searchsorted(list(changes), frames, "right"), strict=True):
         yield tuple(found), phases[at]
+
+
+def anatomy_of(clip: Clip, frames: Frames, source: object) -> list[tuple[Region, ...]]:
+    found: list[tuple[Region, ...]] = [()] * len(frames)
+    with expecting(source, "a usable export", "Export it again."):
+        for span, first, stop in zip(clip.anatomy, *_places(clip.anatomy, frames), strict=True):
+            for at in range(first, stop):
+                found[at] += tuple(span.regions(int(frames[at])))
+    return found
 
 
 def _places(spans: list[Span], frames: Frames) -> NDArray[np.intp]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from xml.etree.ElementTree import Element
 
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.names import plain
@@ -16,8 +17,8 @@ from surgscribe.datasets.files import descend, expecting
 from surgscribe.datasets.image_names import SPLIT_NAMES, as_path, place_images
 from surgscribe.datasets.scenes.annotation_xml import corners_of, parse_xml, size_of, text_of
 from surgscribe.datasets.scenes.exports import cvat
-from surgscribe.datasets.scenes.exports.clips import Clip, Picture, Span, clips_of
-from surgscribe.datasets.shapes import Size, bounding_box
+from surgscribe.datasets.scenes.exports.clips import Clip, Picture, Pieces, Span, clips_of
+from surgscribe.datasets.shapes import Size, bounding_box, outline_of
 from surgscribe.video.images import IMAGE_SUFFIXES, open_image
 
 _KIND_OF_FILE = re.compile(
@@ -69,7 +70,10 @@ class LooseFiles:
                 )
             stated += yolo.stated_splits(files[0].parent, self.root)
             for file in folder.files:
-                spans = [Span(0, 1, tool.name, {}, tool.box) for tool in folder.read(file)]
+                spans = [
+                    Span(0, 1, tool.name, {}, tool.box, pieces=partial(_pieces, polygon, (1, 1)))
+                    for tool, polygon in folder.read_outlined(file)
+                ]
                 pictures[self._image(file) or file.with_suffix(".jpg")] = None, spans
         # YOLO needs no file for an empty picture. But where most have none, labelling has stopped.
         others = self._images_beside(pictures)
@@ -91,13 +95,19 @@ class LooseFiles:
             spans = []
             with expecting(file, "usable Pascal VOC", "Correct it."):
                 for shape in root.findall("object"):
-                    left, top, right, bottom = corners_of(shape, file)
                     stated = {child.tag: child.text for child in shape} | {
                         a.findtext("name", ""): a.findtext("value") for a in shape.iter("attribute")
                     }
                     attributes = {plain(key): value or "" for key, value in stated.items()}
-                    box = bounding_box([(left, top), (right, bottom)], size)
-                    spans.append(Span(0, 1, text_of(shape, "name", file), attributes, box))
+                    polygon = _voc_polygon(shape)
+                    corners = (
+                        polygon
+                        if polygon and shape.find("bndbox") is None
+                        else corners_of(shape, file)
+                    )
+                    box = bounding_box(zip(corners[::2], corners[1::2], strict=True), size)
+                    name, pieces = text_of(shape, "name", file), partial(_pieces, polygon, size)
+                    spans.append(Span(0, 1, name, attributes, box, pieces=pieces))
             pictures[image or file.with_suffix(".jpg")] = size, spans
         return self._clips(pictures, [])
 
@@ -170,6 +180,16 @@ class LooseFiles:
     def _place(self, file: Path) -> tuple[str, ...]:
         folders = file.parts[len(self.root.parts) : -1]
         return tuple(name for name in folders if not _KIND_OF_FILE.fullmatch(name))
+
+
+def _voc_polygon(shape: Element) -> list[float]:
+    """Roboflow writes <x1> and <y1>, and others <x> and <y> in each <pt>."""
+    parts = shape.iterfind("polygon//*")
+    return [float(part.text or "") for part in parts if re.fullmatch(r"[xy]\d*", part.tag)]
+
+
+def _pieces(polygon: list[float], size: Size) -> Pieces:
+    return [outline_of(polygon, size)]
 
 
 def _own_folder(folders: Sequence[str]) -> str:

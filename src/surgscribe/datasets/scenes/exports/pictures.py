@@ -78,14 +78,16 @@ class Pictures:
         return found
 
     def fitted(self, scene: Scene, size: Size | None, export: Export) -> Scene:
-        """With the boxes that were drawn on a picture of `size` put on the scene's own."""
+        """With the shapes that were drawn on a picture of `size` put on the scene's own."""
         if not (size and (file := scene.image or scene.video)):
             return scene
-        if not (stored := self._stored(file)) or not any(tool.box for tool in scene.instruments):
+        has_shapes = scene.anatomy or any(tool.box for tool in scene.instruments)
+        if not (stored := self._stored(file)) or not has_shapes:
             return scene
         turn = turn_for(size, file, stored, export.path)
         tools = (replace(tool, box=tool.box and turn(tool.box)) for tool in scene.instruments)
-        return replace(scene, instruments=tuple(tools))
+        regions = (region.moved(turn) for region in scene.anatomy)
+        return replace(scene, instruments=tuple(tools), anatomy=tuple(regions))
 
     def _image(self, export: Export, clip: Clip, name: PurePosixPath) -> Path | None:
         stem = name.stem if name.suffix.lower() in IMAGE_SUFFIXES else name.name

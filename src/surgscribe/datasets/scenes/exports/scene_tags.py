@@ -9,13 +9,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from surgscribe.core.masks import outlined_anatomy
 from surgscribe.core.names import plain
-from surgscribe.core.scene import UNSPECIFIED, Instrument, Scene, Tissue
+from surgscribe.core.scene import UNSPECIFIED, Instrument, Labelled, Scene, Tissue
 from surgscribe.datasets.scenes.exports.clips import Picture, Span
 from surgscribe.datasets.scenes.own_labels import Stated, typed_caption, unlabelled_parts
 from surgscribe.datasets.scenes.scene_set import caption_or_none
 
 SCENE, PHASE, TISSUE = "scene", "phase", "tissue"
+ANATOMY = "anatomy"
 IDLE, UNDEFINED = "idle", "__undefined__"
 """CVAT shows the second as an empty choice."""
 
@@ -35,6 +37,11 @@ def spans_of(scene: Scene, splits: Sequence[str]) -> Iterator[Span]:
         yield Span(0, 1, tool.name, attributes, tool.box)
     if scene.tissue != Tissue():
         yield Span(0, 1, TISSUE, {"name": scene.tissue.name}, scene.tissue.box)
+    for region in outlined_anatomy(scene):
+        attributes = {"kind": ANATOMY}
+        if region.confidence != 1:
+            attributes["confidence"] = str(region.confidence)
+        yield Span(0, 1, region.name, attributes, region.box, pieces=[region.outlines].copy)
     if scene.phase:
         yield Span(0, 1, PHASE, {"name": scene.phase})
     header = {
@@ -46,6 +53,8 @@ def spans_of(scene: Scene, splits: Sequence[str]) -> Iterator[Span]:
         "unlabelled": " | ".join(unlabelled_parts(scene)),
         "origin": scene.origin,
     }
+    if scene.labelled.anatomy:
+        header[ANATOMY] = " | ".join(sorted(scene.labelled.anatomy))
     yield Span(0, 1, SCENE, header)
 
 
@@ -57,11 +66,17 @@ def read_tagged(picture: Picture, source: Path) -> Stated:
     id, sequence, time = header["id"].strip(), header["sequence"].strip(), float(header["time"])
     if not (id and sequence and math.isfinite(time)):
         raise ValueError(f"the `scene` tag of {picture.name} lacks its id, sequence or time")
-    shapes = [span for span in picture.spans if span.is_object and not _is_tissue(span)]
-    shapes.sort(key=lambda span: span.z_order)
-    tissues = (
-        Tissue(s.attributes["name"], s.box) for s in picture.spans if _is_tissue(s) and s.box
+    classes = _listed(header.get(ANATOMY, ""))
+    spans = sorted(picture.spans, key=lambda span: span.z_order)
+    regions = tuple(
+        replace(region, confidence=_confidence(span))
+        for span in spans
+        if _is_anatomy(span, classes)
+        for region in span.regions(0)
     )
+    others = [span for span in spans if not _is_anatomy(span, classes)]
+    shapes = [span for span in others if span.is_object and not _is_tissue(span)]
+    tissues = (Tissue(s.attributes["name"], s.box) for s in others if _is_tissue(s) and s.box)
     phases = {span.stated_phase for span in picture.spans} - {None}
     scene = Scene(
         id,
@@ -71,6 +86,8 @@ def read_tagged(picture: Picture, source: Path) -> Stated:
         next(tissues, Tissue()),
         caption_or_none(header.get("caption", "").strip()),
         phase=phases.pop() if len(phases) == 1 else None,
+        anatomy=regions,
+        labelled=Labelled(anatomy=frozenset([*classes, *(region.name for region in regions)])),
         origin="model" if header.get("origin") == "model" else "person",
     )
     splits, unlabelled = (_listed(header.get(key, "")) for key in ("split", "unlabelled"))
@@ -83,12 +100,22 @@ def _is_tissue(span: Span) -> bool:
     return span.label == TISSUE and "name" in span.attributes
 
 
+def _is_anatomy(span: Span, classes: Sequence[str]) -> bool:
+    """Another tool than CVAT gives a new shape no attributes."""
+    is_plain = span.label in classes and not span.attributes.keys() & {"action", "name"}
+    return is_plain or span.attributes.get("kind") == ANATOMY
+
+
 def _instrument(span: Span) -> Instrument:
-    confidence, track = (span.attributes.get(key, "").strip() for key in ("confidence", "track"))
-    if not 0 <= float(confidence or 1) <= 1:
-        raise ValueError(f"a {span.label} has the confidence {confidence}")
-    tool = span.instrument(span.box)
-    return replace(tool, confidence=float(confidence or 1), track=int(track) if track else None)
+    tool, track = span.instrument(span.box), span.attributes.get("track", "").strip()
+    return replace(tool, confidence=_confidence(span), track=int(track) if track else None)
+
+
+def _confidence(span: Span) -> float:
+    stated = span.attributes.get("confidence", "").strip()
+    if not 0 <= float(stated or 1) <= 1:
+        raise ValueError(f"a {span.label} has the confidence {stated}")
+    return float(stated or 1)
 
 
 def _listed(text: str) -> list[str]:

@@ -12,13 +12,16 @@ from surgscribe.datasets.image_names import ASSUMED_RATE, MISCOUNT, rate_of_numb
 from surgscribe.datasets.scenes.exports.clips import Clip
 from surgscribe.datasets.scenes.exports.files import Export
 from surgscribe.datasets.scenes.exports.frames import (
+    anatomy_of,
     contents,
     first_of_each_second,
+    frames_with,
     frames_with_a_phase,
     labelled_frames,
     phase_changes,
 )
 from surgscribe.datasets.scenes.exports.pictures import Footage, Pictures
+from surgscribe.datasets.scenes.own_labels import WITHOUT_INSTRUMENTS
 
 _USUAL_RATES = (1, 2, 5, 10, 15, 20, 24, 25, 30000 / 1001, 30, 50)
 
@@ -71,22 +74,33 @@ def scenes_of(
             unseen += len(seen) - int(seen.sum())
         else:
             seen = frames_with_a_phase(clip, frames, changes)
-        chosen = np.flatnonzero(seen)
-        if is_timed:
-            chosen = chosen[first_of_each_second(times[chosen])]
+        outlined = frames_with(clip.anatomy, frames)
+        chosen = (
+            first_of_each_second(times, seen, outlined)
+            if is_timed
+            else np.flatnonzero(seen | outlined)
+        )
         found = {}
         held = contents(clip, frames[chosen], changes, export.path)
-        for at, (tools, phase) in zip(chosen, held, strict=True):
+        anatomy = anatomy_of(clip, frames[chosen], export.path)
+        for at, (tools, phase), regions in zip(chosen, held, anatomy, strict=True):
             frame = int(frames[at])
             scene = Scene(f"{name}/{first + frame:06d}", name, float(times[at]), tools, phase=phase)
+            known = labelled if seen[at] else WITHOUT_INSTRUMENTS
+            if regions or known.anatomy:
+                # People outline anatomy in few frames, so one without any says nothing of it.
+                known = known._replace(anatomy=labelled.anatomy if regions else frozenset())
             image = pictures.image(export, clip, frame) if own_footage.uses_images else None
             if not image:
                 scene = replace(scene, video=footage.video, video_start=footage.video_start)
-            scene = replace(scene, image=image, labelled=labelled)
+            scene = replace(scene, image=image, labelled=known, anatomy=regions)
             found[first + frame] = pictures.fitted(scene, clip.picture(frame).size, export)
         if labelled.instruments:
             _require_agreement(export, found, scenes)
-        scenes = {frame: (export, scene) for frame, scene in found.items()} | scenes
+        for frame, scene in found.items():
+            scenes[frame] = (
+                _joined(scenes[frame], (export, scene)) if frame in scenes else (export, scene)
+            )
     if unseen:
         problems.append(f"{name}: {unseen} frames without a box count as never labelled")
     if copies := sum(part.clip.copies for part in parts):
@@ -96,7 +110,20 @@ def scenes_of(
     )
     if not is_timed:
         return ordered
-    return [ordered[at] for at in first_of_each_second(np.array([s.time for _, s in ordered]))]
+    times = np.array([s.time for _, s in ordered])
+    outlined = np.array([bool(s.anatomy) for _, s in ordered], bool)
+    kept = first_of_each_second(times, np.ones(len(times), bool), outlined)
+    return [ordered[at] for at in kept]
+
+
+def _joined(*pairs: tuple[Export, Scene]) -> tuple[Export, Scene]:
+    """Anatomy may have been drawn in another task than the instruments."""
+    (export, scene), (_, other) = sorted(pairs, key=lambda pair: not pair[1].labelled.instruments)
+    if not (added := other.labelled.anatomy - scene.labelled.anatomy):
+        return export, scene
+    regions = scene.anatomy + tuple(region for region in other.anatomy if region.name in added)
+    known = scene.labelled._replace(anatomy=scene.labelled.anatomy | added)
+    return export, replace(scene, anatomy=regions, labelled=known)
 
 
 def _check_length(last: Part) -> Iterator[str]:
@@ -125,7 +152,11 @@ def _require_agreement(export: Export, found: dict[int, Scene], earlier: Found) 
             for tool in scene.instruments
         )
 
-    shared = sorted(found.keys() & earlier.keys())
+    shared = [
+        frame
+        for frame in sorted(found.keys() & earlier.keys())
+        if found[frame].labelled.instruments and earlier[frame][1].labelled.instruments
+    ]
     if len(shared) > max(1, min(len(found), len(earlier)) / 2):
         for frame in shared:
             other, scene = earlier[frame]

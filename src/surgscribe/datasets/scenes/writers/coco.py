@@ -5,7 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from surgscribe.core.outlines import area, filled
+from surgscribe.core.scene import Outline
 from surgscribe.core.vocabulary import Vocabulary
+from surgscribe.datasets.run_lengths import encode_runs
 from surgscribe.datasets.scenes.exports.scene_tags import spans_of
 from surgscribe.datasets.scenes.writers.images import Saved
 
@@ -27,9 +32,7 @@ def write(folder: Path, saved: Sequence[Saved], vocabulary: Vocabulary) -> None:
                     "image_id": number,
                     "category_id": categories.setdefault(span.label, len(categories) + 1),
                     "bbox": [left, top, width, height],
-                    "area": round(width * height, 2),
-                    "segmentation": [],
-                    "iscrowd": 0,
+                    **_segmentation(sum(span.pieces(), ()), frame, width * height),
                     "attributes": span.attributes,
                 }
             )
@@ -46,3 +49,17 @@ def write(folder: Path, saved: Sequence[Saved], vocabulary: Vocabulary) -> None:
     }
     (folder / "annotations").mkdir()
     (folder / "annotations/instances_default.json").write_text(json.dumps(document), "utf-8")
+
+
+def _segmentation(outlines: Sequence[Outline], frame: Saved, box_area: float) -> dict[str, Any]:
+    """A polygon can have no holes. Readers expect `iscrowd` of run lengths."""
+    if len(outlines) > 1:
+        pixels = filled(outlines, frame.size)
+        runs = {"size": pixels.shape, "counts": encode_runs(pixels.T)}
+        return {"area": int(pixels.sum()), "segmentation": runs, "iscrowd": 1}
+    polygons = [np.array(frame.corners(outline)) for outline in outlines]
+    return {
+        "area": round(area(polygons[0]) if polygons else box_area, 2),
+        "segmentation": [polygon.ravel().tolist() for polygon in polygons],
+        "iscrowd": 0,
+    }

@@ -8,10 +8,15 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from surgscribe.core.scene import UNSPECIFIED
+from PIL import Image
+
+from surgscribe.core.outlines import filled
+from surgscribe.core.scene import UNSPECIFIED, Outline
 from surgscribe.core.vocabulary import Vocabulary
+from surgscribe.datasets.run_lengths import encode_runs
 from surgscribe.datasets.scenes.exports.clips import Span
 from surgscribe.datasets.scenes.exports.scene_tags import (
+    ANATOMY,
     IDLE,
     PHASE,
     SCENE,
@@ -51,6 +56,11 @@ def _images_and_tracks(frames: Sequence[Saved]) -> Iterator[Element]:
             if span.box is None:
                 _add(image, "tag", span, {"label": span.label, "source": source})
                 continue
+            if outlines := sum(span.pieces(), ()):
+                common = {"label": span.label, "source": source, "occluded": "0"}
+                for kind, fields in _outlined(outlines, frame):
+                    _add(image, kind, span, common | fields | {"z_order": str(place)})
+                continue
             corners = zip(
                 ("xtl", "ytl", "xbr", "ybr"), map(str, frame.pixels(span.box)), strict=True
             )
@@ -73,6 +83,19 @@ def _images_and_tracks(frames: Sequence[Saved]) -> Iterator[Element]:
         yield track
 
 
+def _outlined(outlines: Sequence[Outline], frame: Saved) -> Iterator[tuple[str, dict[str, str]]]:
+    """A polygon or, as that can have no holes, a mask."""
+    if len(outlines) == 1:
+        yield "polygon", {"points": ";".join(f"{x},{y}" for x, y in frame.corners(outlines[0]))}
+        return
+    pixels = filled(outlines, frame.size)
+    if bounds := Image.fromarray(pixels).getbbox():
+        left, top, right, bottom = bounds
+        runs = ", ".join(map(str, encode_runs(pixels[top:bottom, left:right])))
+        place = {"left": left, "top": top, "width": right - left, "height": bottom - top}
+        yield "mask", {"rle": runs} | {key: str(value) for key, value in place.items()}
+
+
 def _add(parent: Element, kind: str, span: Span, fields: dict[str, str]) -> None:
     shape = SubElement(parent, kind, fields)
     for name, value in span.attributes.items():
@@ -85,6 +108,8 @@ def _labels(frames: Sequence[Saved], vocabulary: Vocabulary) -> list[Label]:
         name: dict.fromkeys(("action", "target")) for name in vocabulary.instruments
     }
     names[PHASE] = {"name": None}
+    for name in sorted({name for frame in frames for name in frame.scene.labelled.anatomy}):
+        names.setdefault(name, {})["kind"] = None
     for span in (span for frame in frames for span in spans_of(frame.scene, frame.splits)):
         names.setdefault(span.label, {}).update(dict.fromkeys(span.attributes))
     phases = sorted({frame.scene.phase for frame in frames if frame.scene.phase})
@@ -96,14 +121,17 @@ def _labels(frames: Sequence[Saved], vocabulary: Vocabulary) -> list[Label]:
         "origin": ["person", "model"],
     }
     kinds = {PHASE: "tag", SCENE: "tag", TISSUE: "rectangle"}
+
+    def choices_of(label: str, name: str) -> Any:
+        if name == "kind":  # An instrument or the `tissue` box may have the same label.
+            return [UNDEFINED] * bool(names[label].keys() & {"action", "name"}) + [ANATOMY]
+        return phases if label == PHASE else choices.get(name)
+
     return [
         {
             "name": label,
-            "type": kinds.get(label, "any"),
-            "attributes": [
-                _attribute(name, phases if label == PHASE else choices.get(name))
-                for name in attributes
-            ],
+            "type": "any" if "kind" in attributes else kinds.get(label, "any"),
+            "attributes": [_attribute(name, choices_of(label, name)) for name in attributes],
         }
         for label, attributes in names.items()
     ]

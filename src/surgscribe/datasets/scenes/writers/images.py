@@ -10,7 +10,7 @@ from typing import NamedTuple
 from PIL import Image
 
 from surgscribe.core.names import plain
-from surgscribe.core.scene import Box, Scene
+from surgscribe.core.scene import Box, Outline, Scene
 from surgscribe.datasets.sizes import stored_picture
 from surgscribe.video.scene_pictures import read_pictures
 
@@ -31,6 +31,9 @@ class Saved(NamedTuple):
 
     def pixels(self, box: Box) -> list[float]:
         return [round(side * length, 6) for side, length in zip(box, self.size * 2, strict=True)]
+
+    def corners(self, outline: Outline) -> list[list[float]]:
+        return [[round(x * self.size[0], 3), round(y * self.size[1], 3)] for x, y in outline]
 
 
 def prefixes_for(sequences: Sequence[str]) -> dict[str, str]:

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from surgscribe.core.scene import Instrument, Tissue
+from surgscribe.core.masks import outlined_anatomy
+from surgscribe.core.scene import Instrument, Region, Tissue
 from surgscribe.core.vocabulary import Vocabulary
 from surgscribe.datasets.scenes.json_lines import SCENES_FILE
 from surgscribe.datasets.scenes.own_labels import typed_caption, unlabelled_parts
@@ -30,6 +31,8 @@ def write(folder: Path, saved: Sequence[Saved], vocabulary: Vocabulary) -> None:
                 if scene.tissue == Tissue()
                 else {"name": scene.tissue.name, "box": scene.tissue.box},
                 "instruments": list(map(_instrument, scene.instruments)) if is_listed else None,
+                "anatomy": list(map(_region, outlined_anatomy(scene))) or None,
+                "anatomy_classes": sorted(scene.labelled.anatomy) or None,
                 "phase": scene.phase,
                 "caption": typed_caption(scene),
                 "unlabelled": unlabelled_parts(scene),
@@ -41,6 +44,12 @@ def write(folder: Path, saved: Sequence[Saved], vocabulary: Vocabulary) -> None:
 def _instrument(tool: Instrument) -> dict[str, Any]:
     more = {"confidence": None if tool.confidence == 1 else tool.confidence, "track": tool.track}
     return _stated(tool.labels() | {"active": (tool.active and not tool.action) or None} | more)
+
+
+def _region(region: Region) -> dict[str, Any]:
+    shape = {"outlines": region.outlines} if region.outlines else {"box": region.box}
+    confidence = None if region.confidence == 1 else region.confidence
+    return _stated({"name": region.name, **shape, "confidence": confidence})
 
 
 def _stated(record: dict[str, Any]) -> dict[str, Any]:
