@@ -1,26 +1,29 @@
 """From outlines to pixels, and back. A pixel is inside if its centre is."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from surgscribe.core.scene import WHOLE_FRAME, Box, Outline
-
 Points = NDArray[np.float64]
 """Rows of x and y, around a polygon."""
+
+Sides = Sequence[float]
+"""Left, top, right and bottom."""
+_Outline = tuple[tuple[float, float], ...]
 
 _PASSES = 6
 
 
-def pixel_centres(size: tuple[int, int], within: Box = WHOLE_FRAME) -> tuple[Points, Points]:
+def pixel_centres(size: tuple[int, int], within: Sides) -> tuple[Points, Points]:
     """Of the columns and of the rows, in fractions of the whole frame."""
     across, down = ((np.arange(count) + 0.5) / count for count in size)
-    return within.left + across * within.width, within.top + down * within.height
+    left, top, right, bottom = within
+    return left + across * (right - left), top + down * (bottom - top)
 
 
 def filled(
-    outlines: Iterable[Outline], size: tuple[int, int], within: Box = WHOLE_FRAME
+    outlines: Iterable[_Outline], size: tuple[int, int], within: Sides = (0, 0, 1, 1)
 ) -> NDArray[np.bool_]:
     """What lies in an odd number of them. Pillow would add the pixels that an edge only touches."""
     xs, ys = pixel_centres(size, within)
@@ -52,12 +55,12 @@ def contours(field: NDArray[np.floating], tolerance: float = 0.0) -> list[Points
 
 def traced(
     pixels: NDArray[np.bool_], size: tuple[float, float], corner: tuple[float, float] = (0, 0)
-) -> tuple[Outline, ...]:
+) -> tuple[_Outline, ...]:
     """Outlines that fill just these pixels, which lie at `corner` in a picture of `size`."""
     return tuple(as_outline((ring + corner) / size, 6) for ring in contours(pixels - 0.5))
 
 
-def as_outline(points: Points, decimals: int) -> Outline:
+def as_outline(points: Points, decimals: int) -> _Outline:
     return tuple(map(tuple, points.round(decimals).tolist()))
 
 

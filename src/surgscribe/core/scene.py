@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
@@ -160,6 +161,28 @@ class Region:
         xs, ys = zip(*(point for outline in outlines for point in outline), strict=True)
         return cls(name, Box(min(xs), min(ys), max(xs), max(ys)), outlines, confidence)
 
+    @property
+    def border(self) -> tuple[Outline, ...]:
+        """What to draw: its outlines, or else its box."""
+        left, top, right, bottom = self.box
+        return self.outlines or (((left, top), (right, top), (right, bottom), (left, bottom)),)
+
+    @property
+    def middle(self) -> tuple[float, float]:
+        """A place for its name: inside it, where it is widest at half its height."""
+        y = (self.box.top + self.box.bottom) / 2
+        crossings = sorted(
+            x0 + (y - y0) / (y1 - y0) * (x1 - x0)
+            for outline in self.border
+            for (x0, y0), (x1, y1) in pairwise((*outline, *outline[:1]))
+            if (y0 <= y) != (y1 <= y)
+        )
+        runs = list(zip(crossings[::2], crossings[1::2], strict=True))
+        if not runs and len(self.outlines) > 1:  # Half its height lies between two pieces.
+            return self.outlined(self.name, (max(self.outlines, key=len),)).middle
+        left, right = max(runs, key=lambda run: run[1] - run[0], default=self.box[::2])
+        return (left + right) / 2, y
+
     def moved(self, move: Callable[[Box], Box]) -> Self:
         """`move` says where a box goes, and so where each corner does."""
         outlines = tuple(tuple(move(Box(x, y, x, y))[:2] for x, y in o) for o in self.outlines)
@@ -267,7 +290,7 @@ class Scene:
     """A picture that has no file."""
     anatomy: tuple[Region, ...] = ()
     mask: Mask | None = None
-    """Stands in for `anatomy`. `core.regions.coverage` reads either."""
+    """Stands in for `anatomy`. `regions` and `core.regions.coverage` read either."""
 
     # Only a model's scenes have the rest.
     status: Status = "described"
@@ -307,15 +330,31 @@ class Scene:
             labelled=UNLABELLED,
         )
 
+    def regions(self) -> tuple[Region, ...]:
+        """Its `anatomy`, with that of its mask as outlines."""
+        from surgscribe.core.masks import read_mask
+        from surgscribe.core.outlines import traced
+
+        if not self.mask:
+            return self.anatomy
+        indices = read_mask(self.mask, self.image)
+        size = indices.shape[1], indices.shape[0]
+        return self.anatomy + tuple(
+            Region.outlined(name, traced(pixels, size))
+            for index, name in enumerate((*self.mask.names, VOID))
+            if name != BACKGROUND and (pixels := indices == index).any()
+        )
+
     def draw(self) -> "Image":
-        """Its picture, with its boxes, their labels and its caption."""
+        """Its picture, with its anatomy, its boxes, their labels and its caption."""
         from surgscribe.video.drawing import draw_scene
 
         if not self.has_picture:
             raise SurgscribeError(f"Scene {self.id} has no picture to draw on. Add its image.")
         boxes = [(t.triplet[: t.triplet.level], t.box.clipped()) for t in self.instruments if t.box]
         texts = self.caption, self.phase and f"Phase: {label(self.phase)}"
-        return draw_scene(self, boxes, filter(None, texts))
+        tissue = [(r.name, r.border, r.middle) for r in self.regions() if is_tissue(r.name)]
+        return draw_scene(self, tissue, boxes, filter(None, texts))
 
     def __repr__(self) -> str:
         names = ", ".join(tool.name for tool in self.instruments)

@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSeriali
 from surgscribe.core.file_names import TIMELINE_FILE
 from surgscribe.core.migrations import current_version
 from surgscribe.core.reading import read_document
-from surgscribe.core.scene import UNSPECIFIED, Claim, Evidence, Instrument, Status, listed
+from surgscribe.core.scene import UNSPECIFIED, Claim, Evidence, Instrument, Region, Status, listed
 from surgscribe.core.table import Cell, Table
 from surgscribe.core.version import __version__
 from surgscribe.core.vocabulary import NOTHING_SURE
@@ -65,8 +65,9 @@ class Segment(Record):
     alternatives: tuple[_Claim, ...] = ()
     """Triplets that the caption does not state, but that have some chance."""
     instruments: tuple[_Instrument, ...] = ()
+    anatomy: tuple[Region, ...] = ()
     evidence: tuple[_Evidence, ...] = ()
-    """Both of the key frame."""
+    """All three of the key frame."""
 
     def __repr__(self) -> str:
         return f"<Segment {self.start:g} to {self.end:g} s: {self.caption or self.status:.200}>"

@@ -8,7 +8,7 @@ from typing import Any
 
 from surgscribe.core.file_names import FRAMES_FILE, TIMELINE_FILE
 from surgscribe.core.reading import read_json_lines
-from surgscribe.core.scene import UNSPECIFIED, Box, Claim, Instrument, Labelled, Scene
+from surgscribe.core.scene import UNSPECIFIED, Box, Claim, Instrument, Labelled, Region, Scene
 from surgscribe.core.timeline import Timeline
 from surgscribe.datasets.files import entries, expecting
 from surgscribe.review.links import linked_files
@@ -42,7 +42,8 @@ def read_frames(folder: Path, every: bool = False) -> list[Scene]:
                     instruments=tools,
                     caption=row["caption"] or None,
                     phase=row["phase"],
-                    labelled=labelled,
+                    anatomy=tuple(map(Region.from_dict, row.get("anatomy", ()))),
+                    labelled=labelled._replace(anatomy=frozenset(row.get("anatomy_classes", ()))),
                     origin="model",
                     status=row["status"],
                     phase_confidence=row.get("phase_confidence"),

@@ -3,13 +3,16 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
+from itertools import compress
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from surgscribe.captioning.graphs import choose_recipe
 from surgscribe.captioning.graphs.released import read_features
 from surgscribe.core.errors import SurgscribeError, name_some
-from surgscribe.core.masks import anatomy_in
+from surgscribe.core.masks import read_mask
 from surgscribe.core.parser import TripletParser
 from surgscribe.core.scene import Scene
 from surgscribe.core.table import Cell, Table, show_tables
@@ -175,7 +178,7 @@ def summarise_scenes(data: SceneSet) -> SceneSummary:
     for scene in data.scenes:
         try:
             anatomy.update(dict.fromkeys(sorted(scene.labelled.anatomy), 0))
-            anatomy.update(anatomy_in(scene))
+            anatomy.update(_anatomy_in(scene))
         except SurgscribeError as error:
             faults["an unusable mask"].append(f"{scene.id} ({error})")
     outlined = sum(bool(scene.labelled.anatomy) for scene in data.scenes)
@@ -212,6 +215,13 @@ def summarise_scenes(data: SceneSet) -> SceneSummary:
         missing=missing,
         looks_wrong=[*data.problems, *wrong],
     )
+
+
+def _anatomy_in(scene: Scene) -> frozenset[str]:
+    found = [region.name for region in scene.anatomy]
+    if scene.mask:
+        found += compress(scene.mask.names, np.bincount(read_mask(scene.mask, scene.image).ravel()))
+    return scene.labelled.anatomy.intersection(found)
 
 
 def _faults(scene: Scene, data: SceneSet, parser: TripletParser) -> Iterator[tuple[str, str]]:

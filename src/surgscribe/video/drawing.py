@@ -11,12 +11,21 @@ from surgscribe.video.scene_pictures import Pictured, read_pictures
 
 _COLOURS = ("#56b4e9", "#f0e442", "#2ee6a8", "#ffffff", "#e69f00", "#d9a8ff", "#8fd3ff", "#b8f25c")
 """They stand out from tissue."""
+_QUIET = 255, 255, 255, 190
+
+Point = tuple[float, float]
 
 
 def draw_scene(
-    scene: Pictured, boxes: Iterable[tuple[Sequence[str], Sequence[float]]], texts: Iterable[str]
+    scene: Pictured,
+    regions: Iterable[tuple[str, Iterable[Sequence[Point]], Point]],
+    boxes: Iterable[tuple[Sequence[str], Sequence[float]]],
+    texts: Iterable[str],
 ) -> Image.Image:
-    """`boxes` pairs what each instrument does, its name first, with its sides. `texts` go below."""
+    """`boxes` pairs what each instrument does, its name first, with its sides. `texts` go below.
+
+    Each of `regions` has its name, its outlines and a place for that name.
+    """
     ((_, picture),) = read_pictures([scene], lambda _, image: image)
     size = max(11, picture.width // 45)
     font, line = ImageFont.load_default(size), round(size * 1.5)
@@ -24,7 +33,14 @@ def draw_scene(
     lines = [part for text in texts for part in textwrap.wrap(text, width)]
     drawn = Image.new("RGB", (picture.width, picture.height + line * len(lines)))
     drawn.paste(picture)
-    pen = ImageDraw.Draw(drawn)
+    pen = ImageDraw.Draw(drawn, "RGBA")
+    small = ImageFont.load_default(max(10, size * 3 // 4))
+    for name, outlines, (across, down) in regions:
+        for outline in outlines:
+            corners = [(x * picture.width, y * picture.height) for x, y in (*outline, outline[0])]
+            pen.line(corners, _QUIET, max(1, size // 12))
+        place = across * picture.width, down * picture.height
+        pen.text(place, label(name), "white", small, "mm", stroke_width=1, stroke_fill="black")
     for names, box in boxes:
         colour = _COLOURS[zlib.crc32(names[0].encode()) % len(_COLOURS)]
         sides = [s * n for s, n in zip(box, picture.size * 2, strict=True)]

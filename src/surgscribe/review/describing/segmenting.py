@@ -110,6 +110,7 @@ class Segmenter:
             triplets=tuple(claims),
             alternatives=tuple(others[:_ALTERNATIVES]),
             instruments=key.instruments,
+            anatomy=key.anatomy,
             evidence=key.evidence,
         )
 

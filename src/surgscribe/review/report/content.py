@@ -8,7 +8,15 @@ from itertools import count
 from typing import Any
 
 from surgscribe.core.names import label
-from surgscribe.core.scene import UNSPECIFIED, Claim, Evidence, Instrument, Triplet
+from surgscribe.core.scene import (
+    UNSPECIFIED,
+    Claim,
+    Evidence,
+    Instrument,
+    Region,
+    Triplet,
+    is_tissue,
+)
 from surgscribe.core.timeline import Segment, Span, Timeline
 from surgscribe.core.vocabulary import ROLES, capitalised
 from surgscribe.review.subtitles import cue_text
@@ -118,6 +126,7 @@ class Content:
             "facts": [self._fact(fact) for fact in segment.triplets],
             "alternatives": [self._fact(fact) for fact in _likely(segment)],
             "sightings": [self._sighting(seen) for seen in segment.instruments if seen.box],
+            "regions": [self._region(own) for own in segment.anatomy if is_tissue(own.name)],
             "evidence": [self._precedent(precedent, segment) for precedent in segment.evidence],
         }
 
@@ -135,6 +144,16 @@ class Content:
         assert seen.box
         box = [round(side, 3) for side in seen.box.clipped()]
         return self._fact(seen) | {"box": box}
+
+    def _region(self, region: Region) -> Json:
+        """Its path is for SVG, in thousandths of the picture."""
+        corners = (" ".join(f"{x * 1000:.0f},{y * 1000:.0f}" for x, y in o) for o in region.border)
+        return {
+            "name": self._texts[label(region.name)],
+            "path": "".join(f"M{outline}Z" for outline in corners),
+            "middle": [round(place, 3) for place in region.middle],
+            "confidence": round(region.confidence, 2),
+        }
 
     def _precedent(self, precedent: Evidence, segment: Segment) -> Json:
         """It supports only as much of its triplet as the segment states."""

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from surgscribe.core.masks import outlined_anatomy
 from surgscribe.core.names import plain
 from surgscribe.core.scene import UNSPECIFIED, Instrument, Labelled, Scene, Tissue
 from surgscribe.datasets.scenes.exports.clips import Picture, Span
@@ -37,7 +36,7 @@ def spans_of(scene: Scene, splits: Sequence[str]) -> Iterator[Span]:
         yield Span(0, 1, tool.name, attributes, tool.box)
     if scene.tissue != Tissue():
         yield Span(0, 1, TISSUE, {"name": scene.tissue.name}, scene.tissue.box)
-    for region in outlined_anatomy(scene):
+    for region in scene.regions():
         attributes = {"kind": ANATOMY}
         if region.confidence != 1:
             attributes["confidence"] = str(region.confidence)

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from surgscribe.core.masks import outlined_anatomy
 from surgscribe.core.scene import Instrument, Region, Tissue
 from surgscribe.core.vocabulary import Vocabulary
 from surgscribe.datasets.scenes.json_lines import SCENES_FILE
@@ -31,7 +30,7 @@ def write(folder: Path, saved: Sequence[Saved], vocabulary: Vocabulary) -> None:
                 if scene.tissue == Tissue()
                 else {"name": scene.tissue.name, "box": scene.tissue.box},
                 "instruments": list(map(_instrument, scene.instruments)) if is_listed else None,
-                "anatomy": list(map(_region, outlined_anatomy(scene))) or None,
+                "anatomy": list(map(_region, scene.regions())) or None,
                 "anatomy_classes": sorted(scene.labelled.anatomy) or None,
                 "phase": scene.phase,
                 "caption": typed_caption(scene),

@@ -6,7 +6,7 @@ const data = JSON.parse(byId("data").textContent);
 const duration = data.duration || 1;
 const segments = data.segments.map((segment, index) => ({
   ...{ index, phase: null, picture: null, keyFrame: null, confidence: null, phaseConfidence: null },
-  ...{ facts: [], alternatives: [], sightings: [], glimpses: [], evidence: [] },
+  ...{ facts: [], alternatives: [], sightings: [], regions: [], glimpses: [], evidence: [] },
   ...segment,
   described: segment.status === "described",
 }));

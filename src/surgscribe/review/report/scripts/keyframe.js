@@ -1,4 +1,4 @@
-// The key frame with its boxes and scene graph. Where a target lies is not known, so targets
+// The key frame with its anatomy, boxes and scene graph. Not every target is outlined, so targets
 // stand in a strip below the picture, and an edge runs to each from its instrument's box.
 
 const keyFrame = byId("key-frame");
@@ -15,6 +15,20 @@ function boxOf({ instrument, action, box: [left, top, right, bottom], confidence
   for (const [side, share] of Object.entries(sides)) box.style[side] = `${100 * share}%`;
   box.title = `${name}: ${percent(confidence)} that it is there`;
   return coloured(box, "instruments", instrument);
+}
+
+/** Their names come after the instruments', and so give way to those. */
+function showRegions(regions) {
+  const outlines = regions.map(({ name, path, middle: [x, y], confidence }) => {
+    const tag = element("span", "tag region", data.texts[name], doubtOf(confidence) && "?");
+    Object.assign(tag.style, { left: `${100 * x}%`, top: `${100 * y}%` });
+    tag.title = `${data.texts[name]}: ${percent(confidence)} on average inside its outline`;
+    byId("boxes").append(tag);
+    const outline = shape("path", { d: path });
+    outline.classList.toggle("unsure", Boolean(doubtOf(confidence)));
+    return outline;
+  });
+  byId("outlines").replaceChildren(...outlines);
 }
 
 /** The doubt of the statement that is made of an instrument in the picture. */
@@ -48,6 +62,7 @@ function showKeyFrame() {
     targets.get(sighting.target).append(coloured(action, "instruments", sighting.instrument));
     graphEdges.push({ box, action, doubt, instrument: sighting.instrument });
   }
+  showRegions(pictured ? segment.regions : []);
   const groups = [...targets].map(([target, actions]) => {
     const name =
       target === null
