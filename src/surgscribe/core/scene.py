@@ -169,19 +169,18 @@ class Region:
 
     @property
     def middle(self) -> tuple[float, float]:
-        """A place for its name: inside it, where it is widest at half its height."""
-        y = (self.box.top + self.box.bottom) / 2
-        crossings = sorted(
-            x0 + (y - y0) / (y1 - y0) * (x1 - x0)
-            for outline in self.border
-            for (x0, y0), (x1, y1) in pairwise((*outline, *outline[:1]))
-            if (y0 <= y) != (y1 <= y)
-        )
-        runs = list(zip(crossings[::2], crossings[1::2], strict=True))
-        if not runs and len(self.outlines) > 1:  # Half its height lies between two pieces.
-            return self.outlined(self.name, (max(self.outlines, key=len),)).middle
-        left, right = max(runs, key=lambda run: run[1] - run[0], default=self.box[::2])
-        return (left + right) / 2, y
+        """A place for its name: inside it, on the widest of a few rows."""
+        box = self.box
+        edges = [edge for outline in self.border for edge in pairwise((*outline, outline[0]))]
+        runs = [(0.0, (box.left + box.right) / 2, (box.top + box.bottom) / 2)]
+        for y in (box.top + share * box.height for share in (0.5, 0.35, 0.65, 0.2, 0.8)):
+            xs = sorted(
+                x0 + (y - y0) / (y1 - y0) * (x1 - x0)
+                for (x0, y0), (x1, y1) in edges
+                if (y0 <= y) != (y1 <= y)
+            )
+            runs += [(b - a, (a + b) / 2, y) for a, b in zip(xs[::2], xs[1::2], strict=True)]
+        return max(runs, key=lambda run: run[0])[1:]
 
     def moved(self, move: Callable[[Box], Box]) -> Self:
         """`move` says where a box goes, and so where each corner does."""

@@ -47,6 +47,7 @@ class Content:
         self._key_frames = key_frames
         self._evidence_pictures = evidence_pictures
         self.pictures, self._texts, self._training_videos = _numbering(), _numbering(), _numbering()
+        self._structures = _numbering()
         self.classes = {role: _numbering() for role in ("phases", *ROLES)}
         # The vocabulary comes first, so that a class has one colour in all of a model's reports.
         for role in self.classes:
@@ -63,6 +64,7 @@ class Content:
                 "instruments": [self._span("instruments", span) for span in timeline.instruments],
             },
             "doubts": DOUBTS,
+            "structures": list(map(label, self._structures)),
             "texts": list(self._texts),
             **{role: self._names(role) for role in self.classes},
         }
@@ -149,7 +151,7 @@ class Content:
         """Its path is for SVG, in thousandths of the picture."""
         corners = (" ".join(f"{x * 1000:.0f},{y * 1000:.0f}" for x, y in o) for o in region.border)
         return {
-            "name": self._texts[label(region.name)],
+            "name": self._structures[region.name],
             "path": "".join(f"M{outline}Z" for outline in corners),
             "middle": [round(place, 3) for place in region.middle],
             "confidence": round(region.confidence, 2),

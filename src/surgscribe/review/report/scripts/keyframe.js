@@ -17,15 +17,16 @@ function boxOf({ instrument, action, box: [left, top, right, bottom], confidence
   return coloured(box, "instruments", instrument);
 }
 
-/** Their names come after the instruments', and so give way to those. */
+/** A name gives way to others, and may end up off its structure. So the two share a colour. */
 function showRegions(regions) {
   const outlines = regions.map(({ name, path, middle: [x, y], confidence }) => {
-    const tag = element("span", "tag region", data.texts[name], doubtOf(confidence) && "?");
+    const tag = element("span", "tag region", data.structures[name], doubtOf(confidence) && "?");
     Object.assign(tag.style, { left: `${100 * x}%`, top: `${100 * y}%` });
-    tag.title = `${data.texts[name]}: ${percent(confidence)} on average inside its outline`;
+    tag.title = `${data.structures[name]}: ${percent(confidence)} on average inside its outline`;
     byId("boxes").append(tag);
     const outline = shape("path", { d: path });
     outline.classList.toggle("unsure", Boolean(doubtOf(confidence)));
+    for (const part of [tag, outline]) part.style.setProperty("--hue", 50 + 137 * name);
     return outline;
   });
   byId("outlines").replaceChildren(...outlines);
