@@ -16,6 +16,7 @@ def holding(file: Path, wait: bool = True, writing: Path | None = None) -> Itera
     """
     from filelock import FileLock  # It is slow to import, and many commands write nothing.
 
+    file.touch()  # Where that fails, FileLock would wait for ever.
     lock = FileLock(file)
     try:
         held = lock.acquire(timeout=1 if wait else 0)

@@ -30,7 +30,9 @@ _SIZE = (336, 196)
 class FrameFeatures(NamedTuple):
     pooled: Vectors
     grid: NDArray[np.float16]
-    """Rows by columns by features."""
+    """Rows by columns by features, less `offset`."""
+    offset: Vectors
+    """What all patches share tells patients and lamps apart, not instruments."""
     colours: NDArray[np.uint8]
     """Each patch's red, green and blue."""
     region: Box
@@ -42,8 +44,9 @@ class FrameFeatures(NamedTuple):
     def texture(self) -> Vectors:
         """The mean of the lit patches, by the earlier of their layers."""
         lit = (self.colours.max(axis=-1) > _DARK).ravel() + np.float32(1e-4)
-        patches = self.grid[..., : len(self.pooled)].reshape(len(lit), -1)
-        return np.asarray(lit @ patches.astype(np.float32) / lit.sum())
+        width = len(self.pooled)
+        patches = self.grid[..., :width].reshape(len(lit), -1)
+        return np.asarray(lit @ patches.astype(np.float32) / lit.sum() + self.offset[:width])
 
     def to_bytes(self) -> bytes:
         buffer = io.BytesIO()
@@ -54,12 +57,13 @@ class FrameFeatures(NamedTuple):
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
         buffer = io.BytesIO(content)
-        pooled, grid, colours, region, status = (np.load(buffer) for _ in cls._fields)
-        return cls(pooled, grid, colours, Box(*region.tolist()), status.item())
+        pooled, grid, offset, colours, region, status = (np.load(buffer) for _ in cls._fields)
+        return cls(pooled, grid, offset, colours, Box(*region.tolist()), status.item())
 
 
 class Backbone:
-    """If it `crops`, it sees the endoscope's picture alone; else a plain recorder's frame."""
+    """If it `crops`, it sees the endoscope's picture alone, and centres the patches' features.
+    Models of format 2 were fitted on a plain recorder's frame, and on features as they come."""
 
     def __init__(self, encoder: str | Encoder, device: str | None = None, crops: bool = True):
         if isinstance(encoder, str):
@@ -76,12 +80,14 @@ class Backbone:
         return [
             FrameFeatures(
                 vector,
-                grid.astype(np.float16),
+                (grid - offset).astype(np.float16),
+                offset,
                 np.asarray(image.resize(grid.shape[1::-1], Image.Resampling.BOX)),
                 self.region(picture),
                 picture.status,
             )
             for picture, image, vector, grid in zip(pictures, images, pooled, grids, strict=True)
+            for offset in [grid.mean(axis=(0, 1)) * self._crops]
         ]
 
     def region(self, picture: Picture) -> Box:
@@ -92,7 +98,7 @@ class Backbone:
         """Through the cache, which is filled first, so that a stopped run loses nothing."""
         views = scene_views(scenes)
         keys = [f"{k} {view.key}" for k, view in zip(picture_keys(scenes), views, strict=True)]
-        store = Store(fingerprint([self.encoder.cache_key, "frame features", _SIZE, self._crops]))
+        store = Store(fingerprint([self.encoder.cache_key, "patches", _SIZE, self._crops]))
         wanted = {key: (scene, view) for key, scene, view in zip(keys, scenes, views, strict=True)}
         for batch in batches(list(wanted), BATCH):
             for key in store.read(batch):

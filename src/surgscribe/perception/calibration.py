@@ -38,7 +38,8 @@ class Cues(NamedTuple):
     def of(cls, found: Candidates, actions: ActionClassifier, phases: Vectors) -> Self:
         row, kind = np.nonzero(found.classes >= _UNLIKELY_CLASS)
         score, share = found.scores[row], found.classes[row, kind]
-        order = (-score * share).argsort(kind="stable").argsort()
+        is_best = _is_best(found.classes)[row, kind]
+        order = (-score * share - is_best).argsort(kind="stable").argsort()
         rank = ((kind[:, None] == kind) & (order < order[:, None])).sum(axis=1)
         action, target = actions.chances(found.action_logits[row], kind)
         of_action, of_target = np.split(phases @ actions.by_phase[kind], [action.shape[1]], axis=1)
@@ -49,7 +50,7 @@ class Cues(NamedTuple):
             row,
             kind,
             rank,
-            _stacked(_odds(score), _odds(share), rank == 0, rarity[:, -1, -1]),
+            _stacked(_odds(score), _odds(share), is_best, rank == 0, rarity[:, -1, -1]),
             _stacked(_odds(action), _is_best(action), of_action, at_work, rarity[:, :-1, -1]),
             _stacked(_odds(target), _is_best(target), of_target[:, None], rarity[:, :-1, :-1]),
         )
@@ -62,7 +63,7 @@ def _linear(*weights: float, bias: float) -> Linear:
 class Calibration(NamedTuple):
     """A logistic regression for each level. The defaults, for want of a measurement, are wary."""
 
-    instrument: Linear = _linear(2.0, 1.0, 1.0, -1.0, bias=0.0)
+    instrument: Linear = _linear(2.0, 0.7, 1.0, 1.0, -1.0, bias=-0.7)
     action: Linear = _linear(0.4, 0.8, 0.3, 0.3, -3.0, bias=-0.6)
     target: Linear = _linear(0.3, 0.5, 0.3, -3.0, bias=-0.5)
 
