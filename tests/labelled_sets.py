@@ -48,7 +48,7 @@ def write_table(folder, scenes, column, spell=str):
 def briefly(steps=50):
     """A detector then trains in a second, and less well."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("surgscribe.perception.detector.training._LEAST_STEPS", steps)
+        patch.setattr("surgscribe.perception.patch_network._LEAST_STEPS", steps)
         yield
 
 

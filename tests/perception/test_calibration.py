@@ -12,7 +12,7 @@ CARD = PerceptionCard("", "", ("hook",), ("cut", "hold"), ("duct", "gut", "liver
 
 
 def cues_of(random, count=1):
-    shapes = (count, 4), (count, 2, 5), (count, 2, 3, 4)
+    shapes = (count, 5), (count, 2, 5), (count, 2, 3, 4)
     zeros = np.zeros(count, np.intp)
     return Cues(zeros, zeros, zeros, *(random.normal(0, 2, s).astype(np.float32) for s in shapes))
 
@@ -34,7 +34,7 @@ def is_default(level, name):
 @pytest.mark.parametrize("seed", range(20))
 def test_chances_never_rise_with_the_level(seed):
     random = np.random.default_rng(seed)
-    levels = (Linear(random.normal(0, 3, (n, 1)), random.normal(0, 3, 1)) for n in (4, 5, 4))
+    levels = (Linear(random.normal(0, 3, (n, 1)), random.normal(0, 3, 1)) for n in (5, 5, 4))
     there, acts, targets = Calibration(*levels).chances(cues_of(random, 9))
     assert 0 <= targets.min() <= there.max() <= 1
     assert (acts.sum(axis=1) <= there + 1e-6).all()

@@ -157,4 +157,4 @@ def test_a_resumed_training_equals_an_unbroken_one(film, monkeypatch):
     resumed = fitted(shares.append)
     assert 0.4 < shares[0] < 0.6
     assert all(torch.equal(resumed[name], unbroken[name]) for name in unbroken)
-    assert not list(cache_folder("training").glob("detector-*"))
+    assert not list(cache_folder("training").glob("head-*"))

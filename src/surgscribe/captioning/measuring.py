@@ -51,6 +51,7 @@ class Trial(NamedTuple):
                 labelled=scene.labelled._replace(
                     instruments=scene.labelled.instruments and bool(actions),
                     actions=scene.labelled.actions and knows_actions,
+                    anatomy=scene.labelled.anatomy if perception.anatomy else frozenset(),
                 ),
             )
             for scene, _ in examples
@@ -82,7 +83,10 @@ class Measured(NamedTuple):
 
 def folds_of(scenes: Sequence[Scene]) -> list[set[str]]:
     """Videos with like labels are dealt out in turn, so that each fold gets some of every kind."""
-    kinds = {scene.sequence: (*scene.labelled[:2], bool(scene.phase)) for scene in scenes}
+    kinds = {
+        scene.sequence: (*scene.labelled[:2], bool(scene.phase), bool(scene.labelled.anatomy))
+        for scene in scenes
+    }
     names, count = sorted(kinds, key=kinds.__getitem__), min(len(kinds), _MOST_FOLDS)
     return [set(names[start::count]) for start in range(count if count >= LEAST_VIDEOS else 0)]
 
@@ -93,7 +97,9 @@ def measure(perception: Perception, trials: Sequence[Trial]) -> Measured:
     card = perception.card
     rests = [[*trials[:at], *trials[at + 1 :]] for at in range(len(trials))]
     seen = [list(_frames(trial, rest)) for trial, rest in zip(trials, rests, strict=True)]
-    speaks_of = UNLABELLED._replace(instruments=bool(card.classes), actions=bool(card.actions))
+    speaks_of = UNLABELLED._replace(
+        instruments=bool(card.classes), actions=bool(card.actions), anatomy=frozenset(card.anatomy)
+    )
     predicted, floor = [], []
     for own, rest in zip(seen, rests, strict=True):
         calibration, caution = _calibrated([some for some in seen if some is not own], card)
@@ -121,6 +127,9 @@ def accuracy_in_words(evaluation: Evaluation) -> str:
     if (accuracy := evaluation.get("phase_accuracy")) is not None:
         start = "It" if sentences else f"{operations('phase_accuracy')}, this model"
         sentences.append(f"{start} named the phase rightly {accuracy:.0%} of the time.")
+    if (overlap := evaluation.get("anatomy_miou")) is not None:
+        start = "Its" if sentences else f"{operations('anatomy_miou')}, this model's"
+        sentences.append(f"{start} outlines of anatomy overlapped the true ones by {overlap:.0%}.")
     return " ".join(sentences) or TOO_FEW
 
 

@@ -73,7 +73,8 @@ class Parts:
         seen = self.perception.card if self.perception else PerceptionCard("", "")
         has_graphs = bool(self.captioner) and self.card.recipe.inputs != "pixels"
         actions = bool(seen.actions or self.captioner)
-        return UNLABELLED._replace(instruments=bool(seen.classes or has_graphs), actions=actions)
+        instruments, anatomy = bool(seen.classes or has_graphs), frozenset(seen.anatomy)
+        return UNLABELLED._replace(instruments=instruments, actions=actions, anatomy=anatomy)
 
     @cached_property
     def most_of_class(self) -> Counter[str]:

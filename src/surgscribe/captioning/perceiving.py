@@ -27,7 +27,7 @@ from surgscribe.core.vocabulary import Vocabulary
 from surgscribe.datasets.scenes.scene_set import sequences_of
 from surgscribe.encoders.hardware import choose_device, side_by_side
 from surgscribe.perception.backbone import Backbone
-from surgscribe.perception.detector.training import Effort
+from surgscribe.perception.patch_network import Effort
 from surgscribe.perception.perception import Perception
 from surgscribe.perception.training import card_for, fit_perception
 from surgscribe.scoring.scenes import NothingToScore
@@ -55,9 +55,9 @@ def train_perception(
     spelt_out = [_with_captioned_actions(scene, parser) for scene in scenes]
     examples = list(zip(spelt_out, backbone.embed_scenes(scenes), strict=True))
     card = card_for(examples, list(vocabulary.instruments), backbone)
-    if not (card.classes or card.phases):
+    if not (card.classes or card.phases or card.anatomy):
         raise SurgscribeError(
-            "The training scenes have no instrument, and fewer than two phases. Label some."
+            "The training scenes have no instrument or anatomy, and under two phases. Label some."
         )
     folds = folds_of(scenes) if measures else []
     stopped, where = threading.Event(), choose_device(device)

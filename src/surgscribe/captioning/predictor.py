@@ -12,13 +12,11 @@ from PIL import Image
 
 from surgscribe.captioning.graphs.visual import cropped_features, load_crop_encoder
 from surgscribe.captioning.parts import Parts
-from surgscribe.captioning.statements import Rule, caption_of, stated
+from surgscribe.captioning.statements import Rule, caption_of, caption_without_instruments, stated
 from surgscribe.captioning.wording import with_captions
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.core.names import label
 from surgscribe.core.scene import UNLABELLED, Box, Scene
 from surgscribe.core.streams import batches
-from surgscribe.core.vocabulary import capitalised
 from surgscribe.encoders import ImageEncoder
 from surgscribe.encoders.colours import ColourEncoder
 from surgscribe.perception.backbone import BATCH
@@ -176,7 +174,7 @@ class Predictor:
             cues = perception.cues(observation)
             scene = with_guesses(observation, cues, perception.calibration, perception.card)
         else:
-            return replace(scene, caption=capitalised(label(scene.phase or "")))
+            return replace(scene, caption=caption_without_instruments(scene))
         scene = stated(scene, Rule(self.model.card.caution, self.min_confidence))
         said = {claim.triplet for claim in scene.triplets}
         evidence = tuple(

@@ -5,7 +5,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from surgscribe.core.scene import BEST_GUESS, UNSPECIFIED, Claim, Scene, Triplet, claims_about
+from surgscribe.core.names import label
+from surgscribe.core.scene import (
+    BEST_GUESS,
+    UNSPECIFIED,
+    Claim,
+    Scene,
+    Triplet,
+    claims_about,
+    is_tissue,
+)
 from surgscribe.core.vocabulary import (
     ARTICLE,
     NOTHING_IN_VIEW,
@@ -65,6 +74,15 @@ def caption_of(scene: Scene, vocabulary: Vocabulary) -> str:
         return sentence([claim.triplet for claim in scene.triplets], vocabulary)
     is_unsure = any(tool.confidence >= _POSSIBLE for tool in scene.candidates)
     return NOTHING_SURE if is_unsure else NOTHING_IN_VIEW
+
+
+def caption_without_instruments(scene: Scene) -> str:
+    """For a model that knows none: the phase, or else the anatomy that it is sure of."""
+    sure = [region for region in scene.anatomy if region.confidence >= AIM]
+    names = [f"the {label(region.name)}" for region in sure if is_tissue(region.name)]
+    if scene.phase or not names:
+        return capitalised(label(scene.phase)) if scene.phase else NOTHING_SURE
+    return capitalised(f"{_listed(names)} {'is' if len(names) == 1 else 'are'} in view")
 
 
 def sentence(statements: Sequence[Triplet], vocabulary: Vocabulary) -> str:

@@ -20,6 +20,7 @@ from surgscribe.core.errors import SurgscribeError, look_up
 from surgscribe.core.names import Names, with_commas
 from surgscribe.core.reading import read_json
 from surgscribe.core.scene import Scene
+from surgscribe.core.vocabulary import AnyVocabulary
 from surgscribe.core.writing import check_folder, write_text
 from surgscribe.datasets.scenes import SceneSet
 from surgscribe.datasets.scenes.mixing import Data, mixed, read_all
@@ -50,15 +51,16 @@ def train(
     detector: bool = True,
     measure: bool = True,
     max_frames: int = MAX_FRAMES,
-    vocabulary: str | Path | None = None,
+    vocabulary: AnyVocabulary | None = None,
     features: str | None = None,
     device: str | None = None,
     force: bool = False,
 ) -> Model:
     """Learn whatever the labels of one or more data sets hold, and save that to `out` if given.
 
-    From pictures, at most `max_frames` of them, it learns instruments, actions and phases, and will
-    `measure` itself on videos left out in turn. From captions or triplets, it trains a captioner.
+    From pictures, at most `max_frames` of them, it learns instruments, actions, phases and
+    anatomy, and will `measure` itself on videos left out in turn. From captions or triplets, it
+    trains a captioner.
 
     `train_on` names splits or sequences, by default the training and validation splits. Nothing
     outside it is read. A run that was killed goes on from its checkpoint when called again.
@@ -93,7 +95,8 @@ def train(
 
     with ExitStack() as until_saved:
         if seen and not (model or any(map(_tells_of_action, data.scenes))):
-            what = "detector" if seen.perception.card.classes else "phases"
+            knows = seen.perception.card
+            what = "detector" if knows.classes else "phases" if knows.phases else "anatomy"
             card = Card(model=what, recipe=recipe, seed=seed, data=data.name)
             trained = Model(card, data.vocabulary, device=device)
         else:
@@ -156,7 +159,11 @@ def _teaches_perception(scene: Scene) -> bool:
         return True  # Should its picture be missing, that is an error.
     # Where people write captions, a scene with none and no instrument may be unlabelled.
     is_known_empty = scene.labelled.instruments and (scene.caption or not scene.labelled.actions)
-    return scene.has_picture and bool(scene.instruments or scene.phase or is_known_empty)
+    return scene.has_picture and bool(_has_labels(scene) or is_known_empty)
+
+
+def _has_labels(scene: Scene) -> bool:
+    return bool(scene.instruments or scene.phase or scene.labelled.anatomy)
 
 
 def _tells_of_action(scene: Scene) -> bool:
@@ -177,7 +184,7 @@ def _backbone(
 ) -> "Backbone | None":
     """For a detector, if one can be trained: the encoder that the user named, or the default."""
     name = recipe.encoder if recipe.inputs == "visual" else None
-    if not (name and any(scene.instruments or scene.phase for scene in data.scenes)):
+    if not (name and any(map(_has_labels, data.scenes))):
         return None
 
     from PIL import Image

@@ -8,15 +8,14 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from surgscribe.core.logistic import Linear, LogisticProblem, discounted
-from surgscribe.core.scene import Scene
+from surgscribe.core.scene import Box, Scene
 from surgscribe.encoders.cache import Vectors
-from surgscribe.perception.backbone import FrameFeatures
 from surgscribe.perception.card import PerceptionCard
-from surgscribe.perception.pooling import pooled_features
+from surgscribe.perception.pooling import box_means
 
 _INVERSE_PENALTY = 0.3
 # A feature's scale sets how little its weight is penalised. Looks differ much between patients.
-_CLASS, _LOOKS = 3.0, 0.05
+_CLASS, _LOOKS, _TISSUE = 3.0, 0.05, 6.0
 _IMAGINED = 5.0
 """How many instruments, as usual as can be, each phase is taken to have had besides."""
 
@@ -37,15 +36,12 @@ class ActionClassifier(NamedTuple):
     """By class, action and target: how many videos taught it. The last place stands for any."""
 
     @classmethod
-    def fit(
-        cls, features: Sequence[FrameFeatures], scenes: Sequence[Scene], card: PerceptionCard
-    ) -> Self:
+    def fit(cls, around: Vectors, scenes: Sequence[Scene], card: PerceptionCard) -> Self:
+        """`around` has a row for each instrument, from `surroundings`."""
         names = card.classes, card.actions, card.targets, card.phases
         classes, actions, targets, _ = sizes = tuple(map(len, names))
-        rows, around, sequences = [], [], []
-        for frame, scene in zip(features, scenes, strict=True):
-            boxes = [tool.box for tool in scene.instruments if tool.box]
-            around += list(pooled_features(frame.grid, boxes)[1])
+        rows, sequences = [], []
+        for scene in scenes:
             for tool in scene.instruments:
                 labels = tool.name, tool.action, tool.target, scene.phase
                 rows.append(
@@ -55,6 +51,7 @@ class ActionClassifier(NamedTuple):
         table = np.column_stack([rows, np.unique(sequences, return_inverse=True)[1]])
         kind, action, target, phase = (_one_hot(table[:, at], n) for at, n in enumerate(sizes))
         mean, scale = np.mean(around, axis=0), (np.std(around, axis=0) + 1e-3) / _LOOKS
+        scale[len(scale) - len(card.anatomy) :] = 1 / _TISSUE
         shared = [(around - mean) / scale, _CLASS * kind]
         importance = discounted(list(map(tuple, table[:, [0, 1, 2, 4]].tolist())))
         of_action = _fitted(np.hstack(shared), table[:, 1], actions, importance)
@@ -95,6 +92,11 @@ class ActionClassifier(NamedTuple):
     def stored(cls, weights: Mapping[str, NDArray[Any]]) -> Self:
         arrays: list[Any] = [weights[f"action.{name}"] for name in cls._fields[1:]]
         return cls(Linear.stored(weights, "action"), *arrays)
+
+
+def surroundings(around: Vectors, boxes: Sequence[Box] | Vectors, anatomy: Vectors) -> Vectors:
+    """The features around each box, and then how much of each structure is at it."""
+    return np.hstack([around, box_means(anatomy[1:].transpose(1, 2, 0), boxes)[0]])
 
 
 def _fitted(

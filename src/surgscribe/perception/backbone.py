@@ -18,6 +18,7 @@ from surgscribe.encoders import Encoder, ImageEncoder, load_encoder
 from surgscribe.encoders.cache import Vectors
 from surgscribe.encoders.pretrained import PretrainedEncoder
 from surgscribe.perception.pictures import Picture, scene_views
+from surgscribe.perception.pooling import box_means
 from surgscribe.video.endoscope import FieldOfView
 from surgscribe.video.scene_pictures import picture_keys, read_pictures
 
@@ -47,6 +48,11 @@ class FrameFeatures(NamedTuple):
         width = len(self.pooled)
         patches = self.grid[..., :width].reshape(len(lit), -1)
         return np.asarray(lit @ patches.astype(np.float32) / lit.sum() + self.offset[:width])
+
+    def of_boxes(self, boxes: Sequence[Box] | Vectors) -> tuple[Vectors, Vectors]:
+        """Inside each, and around it. What an instrument does shows in the whole view, too."""
+        inside, around = box_means(self.grid, boxes)
+        return inside, around + self.offset
 
     def to_bytes(self) -> bytes:
         buffer = io.BytesIO()

@@ -12,6 +12,7 @@ class PerceptionCard:
     actions: tuple[str, ...] = ()
     targets: tuple[str, ...] = ()
     phases: tuple[str, ...] = ()
+    anatomy: tuple[str, ...] = ()
     frames: int = 0
     frames_with_boxes: int = 0
     crops: bool = True

@@ -1,12 +1,13 @@
 """What a model takes from one picture alone, before other frames have their say."""
 
+import json
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from safetensors import numpy as tensors
 
-from surgscribe.core.scene import WHOLE_FRAME, Box, Scene
+from surgscribe.core.scene import WHOLE_FRAME, Box, Region, Scene
 from surgscribe.encoders.cache import Vectors
 
 NOTHING = np.zeros(0, np.float32)
@@ -62,14 +63,17 @@ class Observation(NamedTuple):
         del arrays["scene"], arrays["candidates"]
         arrays["status"] = np.frombuffer(self.scene.status.encode(), np.uint8)
         arrays["may_show"] = self.scene.may_show
+        regions = json.dumps([region.to_dict() for region in self.scene.anatomy])
+        arrays["anatomy"] = np.frombuffer(regions.encode(), np.uint8)
         return tensors.save({name: np.ascontiguousarray(a) for name, a in arrays.items()})
 
     @classmethod
     def from_bytes(cls, scene: Scene, content: bytes) -> Self:
         arrays: dict[str, Any] = tensors.load(content)
         status, may_show = arrays.pop("status").tobytes().decode(), arrays.pop("may_show").item()
+        anatomy = tuple(map(Region.from_dict, json.loads(arrays.pop("anatomy").tobytes())))
         return cls(
-            replace(scene, status=status, may_show=may_show, instruments=()),
+            replace(scene, status=status, may_show=may_show, instruments=(), anatomy=anatomy),
             Box(*arrays.pop("region").tolist()),
             novelty=arrays.pop("novelty").item(),
             candidates=Candidates(*map(arrays.pop, Candidates._fields)),

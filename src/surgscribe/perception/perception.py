@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 from surgscribe.core.cache import fingerprint
 from surgscribe.core.errors import SurgscribeError
 from surgscribe.core.logistic import Linear
+from surgscribe.core.regions import regions_of
 from surgscribe.core.scene import Scene, Status
 from surgscribe.encoders import Encoder
-from surgscribe.perception.action_classifier import ActionClassifier
+from surgscribe.encoders.cache import Vectors
+from surgscribe.perception.action_classifier import ActionClassifier, surroundings
 from surgscribe.perception.backbone import Backbone, FrameFeatures
 from surgscribe.perception.calibration import Calibration, Cues
 from surgscribe.perception.card import PerceptionCard
@@ -26,10 +28,10 @@ from surgscribe.perception.out_of_distribution import (
 )
 from surgscribe.perception.phase_order import PhaseOrder
 from surgscribe.perception.pictures import Picture
-from surgscribe.perception.pooling import pooled_features
 from surgscribe.perception.tracking import smoothed
 
 if TYPE_CHECKING:
+    from surgscribe.perception.anatomy import AnatomyHead
     from surgscribe.perception.detector.detector import Detector
 
 PHASE_CHANGE = 12.0
@@ -50,6 +52,7 @@ class Perception:
     familiarity: Familiarity | None = None
     novelty: Novelty | None = None
     device: str | None = None
+    anatomy: "AnatomyHead | None" = None
 
     has_patches: ClassVar[bool] = True
 
@@ -105,15 +108,24 @@ class Perception:
             found = self._adopted(scene, features)
         elif self.detector:
             found = self.detector.detect(features)
+        anatomy = self.anatomy_of(features)
+        if self.anatomy:
+            regions = regions_of(anatomy, self.card.anatomy, features.region)
+            screened = replace(screened, anatomy=regions)
         if self.actions:
-            found = found._replace(
-                action_logits=self.actions.looks.logits(found.around).astype(np.float32)
-            )
+            logits = self.actions.looks.logits(surroundings(found.around, found.boxes, anatomy))
+            found = found._replace(action_logits=logits.astype(np.float32))
         phases = NOTHING
         if self.phase_classifier:
             inputs = np.concatenate([features.pooled, found.presence])
             phases = self.phase_classifier.chances(inputs[None])[0]
         return Observation(screened, features.region, features.pooled, phases, novelty, found)
+
+    def anatomy_of(self, features: FrameFeatures) -> Vectors:
+        """A map of the background's chance, and then of each structure's."""
+        if self.anatomy:
+            return self.anatomy.chances(features)
+        return np.zeros((1 + len(self.card.anatomy), 1, 1), np.float32)
 
     def with_context(
         self, observations: Iterable[Observation], screens: bool
@@ -150,6 +162,7 @@ class Perception:
         for name, array in self.phase_order.weights().items() if self.phase_order else ():
             arrays[f"order.{name}"] = array
         arrays |= self.phase_classifier.named("phase") if self.phase_classifier else {}
+        arrays |= self.anatomy.named("anatomy") if self.anatomy else {}
         arrays |= self.novelty.whitening.named("novelty") if self.novelty else {}
         return {name: np.ascontiguousarray(array) for name, array in arrays.items()}
 
@@ -157,11 +170,15 @@ class Perception:
     def stored(
         cls, card: PerceptionCard, weights: Mapping[str, NDArray[Any]], device: str | None
     ) -> Self:
-        detector = None
+        detector = anatomy = None
         if card.classes:
             from surgscribe.perception.detector.detector import Detector
 
             detector = Detector.stored(weights)
+        if card.anatomy:
+            from surgscribe.perception.anatomy import AnatomyHead
+
+            anatomy = AnatomyHead.stored(weights, len(card.anatomy))
         parts = {name.partition(".")[0] for name in weights}
         order = {n.removeprefix("order."): a for n, a in weights.items() if n.startswith("order.")}
         return cls(
@@ -174,6 +191,7 @@ class Perception:
             Familiarity.stored(weights),
             Novelty(Linear.stored(weights, "novelty")) if "novelty" in parts else None,
             device,
+            anatomy,
         )
 
     def _screened(self, scene: Scene, by_pixels: Status, screens: bool) -> Scene:
@@ -192,7 +210,7 @@ class Perception:
             np.array([tool.confidence for tool in tools], np.float32),
             np.eye(len(classes), dtype=np.float32)[[classes.index(tool.name) for tool in tools]],
             self.detector.activity(features, boxes) if self.detector else np.ones_like(boxes[:, 0]),
-            *pooled_features(features.grid, boxes),
+            *features.of_boxes(boxes),
         )
 
     def _with_phases(
@@ -210,4 +228,4 @@ class Perception:
 
 
 def unfamiliar(scene: Scene) -> Scene:
-    return replace(scene, status="unfamiliar", may_show=False)
+    return replace(scene, status="unfamiliar", may_show=False, anatomy=())

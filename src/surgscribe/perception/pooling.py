@@ -30,11 +30,11 @@ def bells(boxes: Sequence[Box] | Vectors, shape: Sequence[int], spread: float = 
     return along(1, shape[0])[:, :, None] * along(0, shape[1])[:, None, :]
 
 
-def pooled_features(grid: NDArray[Any], boxes: Sequence[Box] | Vectors) -> tuple[Vectors, Vectors]:
-    """For each box, the features inside it and those around it."""
+def box_means(grid: NDArray[Any], boxes: Sequence[Box] | Vectors) -> tuple[Vectors, Vectors]:
+    """For each box, the mean of a grid's features inside it and around it."""
     rows, columns, features = grid.shape
     weights = np.concatenate([bells(boxes, grid.shape), bells(boxes, grid.shape, _AROUND)])
     weights = weights.reshape(2 * len(boxes), rows * columns)
-    patches = grid.reshape(-1, features).astype(np.float32)
-    pooled = weights / weights.sum(axis=1, keepdims=True) @ patches
-    return pooled[: len(boxes)], pooled[len(boxes) :]
+    patches = grid.reshape(rows * columns, features).astype(np.float32)
+    means = weights / weights.sum(axis=1, keepdims=True) @ patches
+    return means[: len(boxes)], means[len(boxes) :]

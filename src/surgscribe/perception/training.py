@@ -9,12 +9,14 @@ import numpy as np
 from surgscribe.core.logistic import Linear, LogisticProblem
 from surgscribe.core.scene import Box, Scene
 from surgscribe.encoders.cache import Vectors
-from surgscribe.perception.action_classifier import ActionClassifier
+from surgscribe.perception.action_classifier import ActionClassifier, surroundings
+from surgscribe.perception.anatomy import AnatomyHead
 from surgscribe.perception.backbone import Backbone, FrameFeatures
 from surgscribe.perception.card import PerceptionCard
 from surgscribe.perception.detector.detector import Detector
-from surgscribe.perception.detector.training import Effort, locate
+from surgscribe.perception.detector.training import locate
 from surgscribe.perception.out_of_distribution import Familiarity, Novelty
+from surgscribe.perception.patch_network import Effort
 from surgscribe.perception.perception import Perception
 from surgscribe.perception.phase_order import PhaseOrder
 
@@ -38,6 +40,7 @@ def card_for(
         actions=tuple(sorted({tool.action for tool in tools if tool.action})),
         targets=tuple(sorted({tool.target for tool in tools if tool.action and tool.target})),
         phases=phases if len(phases) > 1 else (),
+        anatomy=tuple(sorted({name for scene in scenes for name in scene.labelled.anatomy})),
         frames=len(scenes),
         frames_with_boxes=sum(
             scene.labelled.instruments and all(tool.box for tool in scene.instruments)
@@ -52,12 +55,21 @@ def fit_perception(
 ) -> tuple[Perception, list[Scene]]:
     """Also returns the scenes, with a box for each instrument that had none."""
     perception, located = Perception(card), {}
+    if outlined := [pair for pair in examples if pair[0].labelled.anatomy]:
+        effort = effort.share(1 / 2)
+        anatomy = AnatomyHead.trained(outlined, card.anatomy, effort)
+        perception = replace(perception, anatomy=anatomy)
     listed = [pair for pair in examples if pair[0].labelled.instruments]
     if any(scene.instruments for scene, _ in listed):
         features = [frame for _, frame in listed]
         scenes = [_moved(scene, Box.within, frame.region) for scene, frame in listed]
         detector, scenes = Detector.fit(features, scenes, list(card.classes), effort)
-        actions = ActionClassifier.fit(features, scenes, card)
+        around = [
+            surroundings(frame.of_boxes(boxes)[1], boxes, perception.anatomy_of(frame))
+            for frame, scene in zip(features, scenes, strict=True)
+            if (boxes := [tool.box for tool in scene.instruments if tool.box])
+        ]
+        actions = ActionClassifier.fit(np.concatenate(around), scenes, card)
         perception = replace(perception, detector=detector, actions=actions)
         for (scene, frame), boxed in zip(listed, scenes, strict=True):
             located[scene.id] = _filled(scene, _moved(boxed, Box.placed, frame.region))

@@ -12,7 +12,6 @@ from surgscribe.core.scene import WHOLE_FRAME, Box, Scene
 from surgscribe.encoders import ImageEncoder, load_encoder
 from surgscribe.encoders.crops import crop, crop_encoder, embed_crops
 from surgscribe.perception.backbone import Backbone
-from surgscribe.perception.pooling import pooled_features
 
 
 def patch_features(scenes: Sequence[Scene], backbone: Backbone) -> list[tuple[Features, Features]]:
@@ -21,7 +20,7 @@ def patch_features(scenes: Sequence[Scene], backbone: Backbone) -> list[tuple[Fe
     boxes = list(map(_boxes, scenes))
     for scene, own, frame in zip(scenes, boxes, backbone.embed_scenes(scenes), strict=True):
         placed = [box.within(frame.region) for box in (scene.tissue.box, *own)]
-        inside, around = pooled_features(frame.grid, placed)
+        inside, around = frame.of_boxes(placed)
         nodes = np.vstack([around[:1] * (scene.tissue.box != WHOLE_FRAME), inside[1:]])
         features.append((nodes, edges_of(scene, around[1:][[t.active for t in scene.instruments]])))
     return features

@@ -12,9 +12,9 @@ from surgscribe.core.scene import Scene
 from surgscribe.encoders.cache import Vectors
 from surgscribe.perception.backbone import FrameFeatures
 from surgscribe.perception.detector.head import Head, Maps, read_boxes, read_peaks
-from surgscribe.perception.detector.training import Effort, fit_head
+from surgscribe.perception.detector.training import fit_head
 from surgscribe.perception.observation import Candidates
-from surgscribe.perception.pooling import pooled_features
+from surgscribe.perception.patch_network import Effort
 
 _INVERSE_PENALTY = 0.03
 
@@ -35,7 +35,7 @@ class Detector(NamedTuple):
         """Also returns the scenes, with a box for each instrument that had none."""
         head, located = fit_head(features, scenes, classes, effort)
         rows = [
-            pooled_features(frame.grid, [tool.box for tool in scene.instruments if tool.box])[0]
+            frame.of_boxes([tool.box for tool in scene.instruments if tool.box])[0]
             for frame, scene in zip(features, located, strict=True)
         ]
         labels = np.array([classes.index(t.name) for scene in located for t in scene.instruments])
@@ -44,7 +44,7 @@ class Detector(NamedTuple):
 
     def detect(self, features: FrameFeatures) -> Candidates:
         found = read_peaks(self._maps(features))
-        inside, around = pooled_features(features.grid, found.boxes)
+        inside, around = features.of_boxes(found.boxes)
         both = np.sqrt(found.classes * self.classifier.chances(inside))
         classes = both / both.sum(axis=1, keepdims=True)
         return found._replace(classes=classes, inside=inside, around=around)
@@ -54,15 +54,13 @@ class Detector(NamedTuple):
         return read_boxes(self._maps(features), boxes).active
 
     def weights(self) -> dict[str, NDArray[Any]]:
-        arrays = {f"head.{name}": array.numpy() for name, array in self.head.state_dict().items()}
-        return arrays | self.classifier.named("class")
+        return self.head.named("head") | self.classifier.named("class")
 
     @classmethod
     def stored(cls, weights: Mapping[str, NDArray[Any]]) -> Self:
         classifier = Linear.stored(weights, "class")
         head = Head(len(weights["head.mean"]), len(classifier.bias))
-        head.load_state_dict({n: torch.tensor(weights[f"head.{n}"]) for n in head.state_dict()})
-        return cls(head.eval(), classifier)
+        return cls(head.restored(weights, "head"), classifier)
 
     @torch.inference_mode()
     def _maps(self, features: FrameFeatures) -> Maps:

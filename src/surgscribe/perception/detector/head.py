@@ -8,14 +8,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from surgscribe.encoders.cache import Vectors
-from surgscribe.encoders.hardware import has_fast_bfloat16
 from surgscribe.perception.observation import Candidates
+from surgscribe.perception.patch_network import PatchNetwork, mixing_blocks
 from surgscribe.perception.pooling import bells
 
 _WIDTH = 64
-_DROPOUT = 0.3
-_REDUNDANT = 128
-"""With fewer features than this, none can be spared for dropout."""
 _LEAST_SCORE = 0.1
 _MOST_CANDIDATES = 8
 _SAME_OBJECT, _DUPLICATE = 0.5, 0.4
@@ -35,33 +32,15 @@ class Maps(NamedTuple):
         return Maps(*(part[picture] for part in self))
 
 
-class Head(nn.Module):
-    mean: Tensor
-    scale: Tensor
-
+class Head(PatchNetwork):
     def __init__(self, features: int, classes: int) -> None:
-        super().__init__()
-        self.register_buffer("mean", torch.zeros(features))
-        self.register_buffer("scale", torch.ones(features))
         # One product gives both the hidden features and a direct, linear vote on the class.
-        self.project = nn.Linear(features, _WIDTH + classes)
-        self.blocks = nn.ModuleList(
-            nn.Sequential(
-                nn.Conv2d(_WIDTH, _WIDTH, 5, padding=2, groups=_WIDTH),
-                nn.GELU(),
-                nn.Conv2d(_WIDTH, _WIDTH, 1),
-            )
-            for _ in range(2)
-        )
+        super().__init__(features, _WIDTH + classes)
+        self.blocks = mixing_blocks(_WIDTH, 2)
         self.answer = nn.Linear(_WIDTH, 6 + classes)
 
     def initialise(self, random: np.random.Generator) -> None:
-        """PyTorch's usual weights, but not from its one generator, which all threads share."""
-        for layer in self.modules():
-            if isinstance(layer, nn.Linear | nn.Conv2d):
-                bound = layer.weight[0].numel() ** -0.5
-                for part in layer.parameters():
-                    part.data.copy_(torch.from_numpy(random.uniform(-bound, bound, part.shape)))
+        super().initialise(random)
         self.answer.bias.data[0] = -2.5  # Most patches hold no instrument.
 
     def forward(self, grids: Tensor, random: np.random.Generator | None = None) -> Maps:
@@ -76,19 +55,6 @@ class Head(nn.Module):
         boxes = torch.cat([centres - reach[..., :2], centres + reach[..., 2:]], dim=-1)
         classes = answers[..., 6:] + 0.3 * projected[..., _WIDTH:]
         return Maps(answers[..., 0], boxes, answers[..., 5], classes)
-
-    def _project(self, grids: Tensor, random: np.random.Generator | None) -> Tensor:
-        """Standardising and dropout are folded into the weights, which are the smaller array."""
-        gains = (1 / self.scale).expand(len(grids), -1)
-        if random and len(self.scale) >= _REDUNDANT:
-            kept = torch.from_numpy(random.random(gains.shape) >= _DROPOUT).to(gains.device)
-            gains = gains * kept / (1 - _DROPOUT)
-        weights = gains[..., None] * self.project.weight.T
-        bias = self.project.bias - self.mean @ weights
-        is_rough = random and len(self.scale) >= _REDUNDANT and has_fast_bfloat16(gains.device)
-        kind = torch.bfloat16 if is_rough else torch.float32
-        rows = torch.bmm(grids.flatten(1, 2).to(kind), weights.to(kind)) + bias[:, None]
-        return rows.view(*grids.shape[:3], -1)
 
 
 def read_peaks(maps: Maps) -> Candidates:

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from surgscribe.core.scene import Box, Instrument
 from surgscribe.perception.backbone import FrameFeatures
+from surgscribe.perception.patch_network import standardisation
 from surgscribe.perception.pooling import bells
 
 Tools = tuple[Instrument, ...]
@@ -80,13 +81,6 @@ def fill_boxes(
             taken.append(box_at(int(functional.avg_pool2d(free[None], 3, 1, 1).argmax())).clipped())
         filled.append(tool if tool.box else replace(tool, box=taken[-1]))
     return tuple(filled)
-
-
-def standardisation(grids: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-    """Each feature's mean and spread. One that hardly varies is not blown up."""
-    sample = torch.stack(list(grids[:: 1 + len(grids) // 100])).flatten(0, 2).float()
-    spread = sample.std(dim=0)
-    return sample.mean(dim=0), spread.clamp(min=0.1 * float(spread.mean()) + 1e-6)
 
 
 def _instrument_prior(

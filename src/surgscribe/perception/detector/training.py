@@ -1,18 +1,14 @@
 """Train the head, after finding a box for each labelled instrument that has none."""
 
-import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from surgscribe.core.cache import cache_folder
 from surgscribe.core.scene import Box, Scene
 from surgscribe.perception.backbone import FrameFeatures
 from surgscribe.perception.detector.head import Head, Maps, iou
@@ -20,18 +16,10 @@ from surgscribe.perception.detector.pseudo_boxes import (
     Tools,
     fill_boxes,
     pseudo_boxes,
-    standardisation,
 )
+from surgscribe.perception.patch_network import BATCH, Effort
 from surgscribe.perception.pooling import bells
-from surgscribe.perception.training_loop import TrainingLoop, annealed
 
-_BATCH = 16
-_PASSES = 14
-_LEAST_STEPS, _MOST_STEPS = 250, 2000
-_EPOCHS = 25
-"""Equal shares of the steps, between which a checkpoint may be saved."""
-_LEARNING_RATE = 4e-3
-_WARM_UP = 0.1
 _ENOUGH_BOXES = 20
 
 
@@ -47,13 +35,6 @@ class Targets(NamedTuple):
     knows_activity: Tensor
 
 
-class Effort(NamedTuple):
-    seed: int
-    device: torch.device
-    advance: Callable[[float], None]
-    """Is told of each share of the work that is done. They add up to 1."""
-
-
 def fit_head(
     features: Sequence[FrameFeatures], scenes: Sequence[Scene], classes: list[str], effort: Effort
 ) -> tuple[Head, list[Scene]]:
@@ -63,8 +44,7 @@ def fit_head(
     if len(boxed) < len(scenes) and sum(len(frames[at]) for at in boxed) < _ENOUGH_BOXES:
         frames = pseudo_boxes(features, frames, classes, np.random.default_rng(effort.seed))
     elif len(boxed) < len(scenes):
-        advance = effort.advance
-        effort = effort._replace(advance=lambda share: advance(share / 2))
+        effort = effort.share(1 / 2)
         first = _trained(
             [features[at] for at in boxed], [scenes[at] for at in boxed], classes, effort
         )
@@ -86,42 +66,12 @@ def locate(head: Head, features: FrameFeatures, tools: Tools, classes: list[str]
 def _trained(
     features: Sequence[FrameFeatures], scenes: Sequence[Scene], classes: list[str], effort: Effort
 ) -> Head:
-    grids = [torch.from_numpy(frame.grid) for frame in features]
-    head = Head(grids[0].shape[-1], len(classes))
-    head.initialise(np.random.default_rng(effort.seed))
-    head.mean, head.scale = standardisation(grids)
-    targets = _targets(scenes, classes, grids[0].shape)
+    targets = _targets(scenes, classes, features[0].grid.shape)
     counts = targets.present.sum(dim=0).clamp(min=1)
     # Frames with a rare instrument are drawn more often; empty ones as the commonest are.
     importance = (targets.present * (counts.max() / counts).sqrt()).amax(dim=1).clamp(min=1)
-    shares = functional.normalize(importance.double(), p=1, dim=0).numpy()
-    steps = int(np.clip(_PASSES * len(grids) / _BATCH, _LEAST_STEPS, _MOST_STEPS)) // _EPOCHS
-
-    def loss_of(random: np.random.Generator, rows: NDArray[np.int64]) -> Tensor:
-        batch = torch.stack([grids[row] for row in rows]).to(effort.device)
-        wanted = Targets(*(part[rows].to(effort.device) for part in targets))
-        if random.random() < 0.5:
-            batch, wanted = batch.flip(2), _mirrored(wanted)
-        return _loss(head(batch, random), wanted)
-
-    def rates(epoch: int, step: int) -> list[float]:
-        done = (epoch + (step + 1) / steps) / _EPOCHS
-        rate = annealed(_LEARNING_RATE, 0, max(done - _WARM_UP, 0), 1 - _WARM_UP)
-        return [rate * min(done / _WARM_UP, 1)]
-
-    content = [np.int64(effort.seed), *(f.pooled for f in features), *(t.numpy() for t in targets)]
-    key = hashlib.sha256(b"".join(part.tobytes() for part in content)).hexdigest()[:16]
-    checkpoint = cache_folder("training") / f"detector-{key}.safetensors"
-    loop = TrainingLoop(head.to(effort.device), checkpoint, effort.seed, weight_decay=0.05)
-    effort.advance((first := loop.resume() or 0) / _EPOCHS)
-    for epoch in range(first, _EPOCHS):
-        random = loop.random(epoch)
-        batches = list(random.choice(len(grids), (steps, _BATCH), p=shares))
-        for _ in loop.steps(batches, partial(loss_of, random), partial(rates, epoch)):
-            effort.advance(1 / (steps * _EPOCHS))
-        loop.save_if_due(epoch + 1)
-    checkpoint.unlink(missing_ok=True)
-    return head.cpu().eval()
+    head = Head(features[0].grid.shape[-1], len(classes))
+    return head.fit(features, targets, importance.double().numpy(), _loss, effort)
 
 
 def _targets(scenes: Sequence[Scene], classes: list[str], shape: Sequence[int]) -> Targets:
@@ -156,16 +106,15 @@ def _mirrored(targets: Targets) -> Targets:
     )
 
 
-def _loss(maps: Maps, targets: Targets) -> Tensor:
+def _loss(maps: Maps, parts: list[Tensor], is_mirrored: bool) -> Tensor:
+    targets = _mirrored(Targets(*parts)) if is_mirrored else Targets(*parts)
     mismatch: Callable[..., Tensor] = functional.binary_cross_entropy_with_logits
     centres = mismatch(maps.centre, targets.centre, reduction="none")
     centres = centres * (maps.centre.sigmoid() - targets.centre) ** 2
     near = targets.centre > 0.3
     if targets.unknown.any():  # What looks like a class that nobody labelled is no background.
-        unlabelled = (maps.classes.detach().softmax(dim=-1) * targets.unknown[:, None, None]).sum(
-            -1
-        )
-        centres = centres * (1 - unlabelled * ~near)
+        unlabelled = maps.classes.detach().softmax(dim=-1) * targets.unknown[:, None, None]
+        centres = centres * (1 - unlabelled.sum(dim=-1) * ~near)
     knows_activity = targets.knows_activity[:, None, None].expand_as(near)[near]
     weights, box, wanted = targets.centre[near] ** 2, maps.box[near], targets.box[near]
     classes = targets.classes[near].long()
@@ -177,4 +126,4 @@ def _loss(maps: Maps, targets: Targets) -> Tensor:
         )
         + 0.3 * mismatch(maps.active[near], targets.active[near], knows_activity, reduction="none")
     )
-    return (centres.sum() + details @ weights) / weights.sum().clamp(min=_BATCH)
+    return (centres.sum() + details @ weights) / weights.sum().clamp(min=BATCH)
