@@ -47,6 +47,13 @@ def test_a_statement_stops_where_the_knowledge_stops(chances, least, caption):
     assert caption_of(stated(seeing(*chances), Rule(min_confidence=least)), WORDS) == caption
 
 
+@pytest.mark.parametrize(("chance", "start"), [(0.6, "A hook is"), (0.9, "Two hooks are")])
+def test_a_count_has_to_be_sure(chance, start):
+    scene = seeing(0.99, 0.98, 0.97)
+    both = replace(scene.candidates[0], confidence=chance), *scene.candidates
+    assert caption_of(stated(replace(scene, candidates=both), Rule(0)), WORDS).startswith(start)
+
+
 @given(CHANCES, st.floats(0, 1), st.floats(0, 20), st.floats(0, 1))
 def test_a_stricter_rule_never_says_more(chances, least, caution, more):
     assert level(chances, Rule(caution + 5 * more)) <= level(chances, Rule(caution))

@@ -59,7 +59,7 @@ def test_video_windows_follow_the_spacing(video):
 def test_a_cached_video_is_not_opened_and_a_changed_one_is(video, monkeypatch):
     embed_windows(FrameNumber(), video, [1])
     with monkeypatch.context() as patch:
-        patch.setattr(decoding, "Video", None)
+        patch.setattr(decoding, "index_packets", None)
         assert embed_windows(FrameNumber(), video, [1], [1], unit=False)[1][0, 0] == 25
     write_video(video.path, first=1000)
     assert embed_windows(FrameNumber(), video, [1], [1], unit=False)[1][0, 0] == 1025

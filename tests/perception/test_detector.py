@@ -11,7 +11,7 @@ from surgscribe.captioning.perceiving import varied_sample
 from surgscribe.core.cache import cache_folder
 from surgscribe.core.scene import Box, Instrument, Scene
 from surgscribe.encoders.colours import ColourEncoder
-from surgscribe.perception import tracking, training_loop
+from surgscribe.perception import patch_network, tracking, training_loop
 from surgscribe.perception.backbone import Backbone
 from surgscribe.perception.detector import training
 from surgscribe.perception.observation import Candidates
@@ -137,12 +137,12 @@ def test_two_of_a_class_keep_their_numbers_until_they_are_long_gone():
 
 def test_a_resumed_training_equals_an_unbroken_one(film, monkeypatch):
     monkeypatch.setattr(training_loop, "SECONDS_BETWEEN_CHECKPOINTS", 0)
-    monkeypatch.setattr(training, "_LEAST_STEPS", 25)
+    monkeypatch.setattr(patch_network, "_LEAST_STEPS", 25)
     scenes, classes = film.data.scenes[:30:4], list(film.data.vocabulary.instruments)
     features, shares = list(Backbone("colours").embed_scenes(scenes)), []
 
     def fitted(advance):
-        effort = training.Effort(1, torch.device("cpu"), advance)
+        effort = patch_network.Effort(1, torch.device("cpu"), advance)
         return training.fit_head(features, scenes, classes, effort)[0].state_dict()
 
     def stop_halfway(share):

@@ -178,17 +178,16 @@ def _calibrated(trials: Sequence[list[_Frame]], card: PerceptionCard) -> tuple[C
     frames = [frame for frames in trials for frame in frames if frame.is_typical]
     calibration = Calibration.fit([(f.cues, f.truth) for f in frames if f.cues], card)
     options = [
-        (claims_about(tool, scene.chances), frame.truth)
-        for frame in frames
-        if frame.truth.labelled.actions or not card.actions
-        for scene in [frame.guessed(calibration, card)]
-        for tool in scene.candidates
-        if tool.confidence >= LIKELY
+        ([claims_about(t, chances) for t in scene.candidates if t.confidence >= LIKELY], f.truth)
+        for f in frames
+        if f.cues and (f.truth.labelled.actions or not card.actions)
+        for scene in [f.guessed(calibration, card)]
+        for chances in [scene.chances]
     ]
-    if len({truth.sequence for _, truth in options}) < 2:
+    if len({truth.sequence for own, truth in options if own}) < 2:
         return calibration, UNMEASURED_CAUTION
     for caution in _CAUTIONS:
-        said = ((Rule(caution).choose(claims), truth) for claims, truth in options)
+        said = ((c, truth) for own, truth in options for c in Rule(caution).choose_all(own))
         verdicts = [
             is_right(c.triplet, truth) for c, truth in said if c and can_judge(c.triplet, truth)
         ]

@@ -68,7 +68,7 @@ class Model(Parts):
         from surgscribe.scoring.scenes import score_scenes
 
         phases = self.perception.card.phases if self.perception else ()
-        if not (phases or self.speaks_of.instruments):
+        if not (phases or self.speaks_of.instruments or self.speaks_of.anatomy):
             raise SurgscribeError(
                 f"{self.card.model} gives captions, but no instruments or phases to evaluate. "
                 "Run `caption`, and then `score`."

@@ -56,12 +56,24 @@ class Rule(NamedTuple):
         likely = [claim for claim in claims if claim.confidence >= LIKELY and worth(claim) > 0]
         return max(likely, key=worth, default=None)
 
+    def choose_all(self, options: Sequence[Sequence[Claim]]) -> list[Claim | None]:
+        """For each of a frame's instruments. One that would add only a count has to be sure."""
+        chosen = list(map(self.choose, options))
+        said: set[Triplet] = set()
+        for at in sorted(range(len(options)), key=lambda at: -options[at][0].confidence):
+            if claim := chosen[at]:
+                is_doubtful = self.min_confidence is None and options[at][0].confidence < AIM
+                chosen[at] = None if is_doubtful and claim.triplet in said else claim
+                said.update(claim.triplet.levels())
+        return chosen
+
 
 def stated(scene: Scene, rule: Rule) -> Scene:
     """Sets `instruments` and `triplets`, and leaves the rest among the alternatives."""
     chances, tools, claims = scene.chances, [], []
-    for tool in scene.candidates:
-        if claim := rule.choose(claims_about(tool, chances)):
+    chosen = rule.choose_all([claims_about(tool, chances) for tool in scene.candidates])
+    for tool, claim in zip(scene.candidates, chosen, strict=True):
+        if claim:
             action, target = (None if part == UNSPECIFIED else part for part in claim[1:3])
             tools.append(replace(tool, action=action, target=target))
             claims.append(claim)

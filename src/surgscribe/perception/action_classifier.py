@@ -15,7 +15,7 @@ from surgscribe.perception.pooling import box_means
 
 _INVERSE_PENALTY = 0.3
 # A feature's scale sets how little its weight is penalised. Looks differ much between patients.
-_CLASS, _LOOKS, _TISSUE = 3.0, 0.05, 6.0
+_CLASS, _LOOKS, _TISSUE = 3.0, 0.05, 4.0
 _IMAGINED = 5.0
 """How many instruments, as usual as can be, each phase is taken to have had besides."""
 
