@@ -1,11 +1,10 @@
 """Run a frozen network in its precision, on the fastest kernels that the processor has.
 
 PyTorch gives a processor's linear layers to MKL, which on AMD's AVX-512 reaches under half of
-oneDNN's speed. The calls are swapped as they are made, so any network gains. Attention stays with
-PyTorch: as plain bfloat16 products it is faster, but takes some frames below a cosine of 0.999.
+oneDNN's speed. The calls are swapped as they are made, so any network gains.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -35,17 +34,22 @@ class Kernels:
         self._packed: dict[Tensor, Tensor] = {}
 
     @contextmanager
-    def running(self) -> Iterator[None]:
-        """Only products go to bfloat16: sums and norms stay in float32, and so stay accurate."""
+    def running(self, rough_attention: bool = False) -> Iterator[None]:
+        """Only products go to bfloat16: sums and norms stay in float32, and so stay accurate.
+
+        `rough_attention` is faster still, but takes some frames below a cosine of 0.999.
+        """
+        linear = self._packed_linear if self._is_bfloat16 else onednn.linear
+        swaps: dict[Any, Any] = {functional.linear: linear}
+        if rough_attention and self._is_bfloat16:
+            swaps[functional.scaled_dot_product_attention] = _plain_attention
         with (
             torch.inference_mode(),
             torch.autocast(self._device.type, torch.bfloat16, enabled=self._is_bfloat16),
             ExitStack() as modes,
         ):
             if self._swaps:
-                modes.enter_context(
-                    _LinearBy(self._packed_linear if self._is_bfloat16 else onednn.linear)
-                )
+                modes.enter_context(_Swapped(swaps))
             yield
 
     def _packed_linear(self, input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -66,10 +70,23 @@ def adapt_to_low_precision(tower: nn.Module, precision: str) -> None:
             module.bfloat16()
 
 
-class _LinearBy(TorchFunctionMode):
-    def __init__(self, linear: Callable[..., Tensor]) -> None:
+def _plain_attention(
+    query: Tensor, key: Tensor, value: Tensor, *more: Any, **options: Any
+) -> Tensor:
+    """A picture at a time, so that its weights stay in the processor's cache."""
+    scale = options.get("scale") or query.shape[-1] ** -0.5
+    is_plain = not more and options.get("attn_mask") is None and not options.get("is_causal")
+    if not (is_plain and query.ndim == 4 and query.shape == key.shape):
+        return functional.scaled_dot_product_attention(query, key, value, *more, **options)
+    parts = zip(query.bfloat16() * scale, key.bfloat16().mT, value.bfloat16(), strict=True)
+    with torch.autocast("cpu", enabled=False):
+        return torch.stack([torch.bmm(q, k).softmax(dim=-1).bmm(v) for q, k, v in parts])
+
+
+class _Swapped(TorchFunctionMode):
+    def __init__(self, swaps: dict[Any, Any]) -> None:
         super().__init__()
-        self._linear = linear
+        self._swaps = swaps
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return (self._linear if func is functional.linear else func)(*args, **(kwargs or {}))
+        return self._swaps.get(func, func)(*args, **(kwargs or {}))

@@ -83,8 +83,8 @@ class Network:
             rows = [self.tower.pooled(**batch) for batch in self._batches(pixels)]
         return to_array(torch.cat(rows))
 
-    def encode_patches(self, pixels: Pixels, midway: bool) -> Patches:
-        with self._kernels.running():
+    def encode_patches(self, pixels: Pixels, midway: bool, rough: bool = False) -> Patches:
+        with self._kernels.running(rough):
             parts = [self.tower(**batch, midway=midway) for batch in self._batches([pixels])]
         return Patches(*(to_array(torch.cat(part)) for part in zip(*parts, strict=True)))
 

@@ -40,6 +40,7 @@ class PretrainedEncoder(ImageEncoder):
         self.has_text = has_text_side(self._folder)
         self._device = device
         self._loaded: Network | None = None
+        self._rough_attention = False
         self._loading = threading.Lock()
         files = files_in(self._folder, ["config.json", *PROCESSOR_FILES])
         self._identity = fingerprint(digest_files(files + weight_files(self._folder)))
@@ -47,8 +48,9 @@ class PretrainedEncoder(ImageEncoder):
             precision = remembered_precision(self._identity, device, self._load_fastest)
         self.precision = precision
 
-    def allow_rough_precision(self) -> None:
+    def allow_rough_precision(self, in_attention: bool = False) -> None:
         """For features that a head is trained on, which need not match anyone's published ones."""
+        self._rough_attention = in_attention
         choose = partial(self._load_fastest, rough=True)
         self.precision = remembered_precision(f"{self._identity} rough", self._device, choose)
 
@@ -84,7 +86,8 @@ class PretrainedEncoder(ImageEncoder):
         return self._network.encode_patches(self.prepare_batch(images, size), midway=False)
 
     def embed_for_detector(self, images: Sequence[Image.Image], size: tuple[int, int]) -> Patches:
-        return self._network.encode_patches(self.prepare_batch(images, size), midway=True)
+        pixels = self.prepare_batch(images, size)
+        return self._network.encode_patches(pixels, midway=True, rough=self._rough_attention)
 
     def prepare_batch(self, images: Sequence[Image.Image], size: tuple[int, int]) -> Pixels:
         """Whole pictures at (width, height), as arrays by the names that the network takes."""

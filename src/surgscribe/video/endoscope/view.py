@@ -38,7 +38,8 @@ class FieldOfView:
 
     def crop(self, image: Image.Image, size: tuple[int, int]) -> Image.Image:
         """The picture alone at this size, with the rest black."""
-        picture = image.resize(size, Image.Resampling.BICUBIC, in_pixels(self.box, image.size))
+        box = in_pixels(self.box, image.size)
+        picture = image.resize(size, Image.Resampling.BICUBIC, box, reducing_gap=1.5)
         return self._blacken(picture, self.box)
 
     def mask(self, image: Image.Image) -> Image.Image:
