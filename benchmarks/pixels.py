@@ -20,6 +20,7 @@ import numpy as np
 from surgscribe import Library, describe, evaluate, load_model, read_scenes, train
 from surgscribe.core.scene import facts_of
 from surgscribe.encoders import embed_windows, load_encoder, unit_length
+from surgscribe.review.frames import read_frames, recording_folders
 from surgscribe.video.sources import ImageSequence
 
 SIGLIP = "google/siglip-base-patch16-224"
@@ -74,15 +75,14 @@ def search_rows(data, scenes, library):
     yield "a perfect ranking", fmean(best)
 
 
-def described_shares(model):
-    """Of each recording's frames."""
-    images = {
-        "m2cai16": (DATA / "m2cai16/JPEGImages").glob("*.jpg"),
-        "endoscapes/val": (DATA / "endoscapes/val/images").glob("*.jpg"),
-        "endovis18_frames": (DATA / "endovis18_frames").rglob("*.jpg"),
-    }
-    for name, paths in images.items():
-        scenes = model.predict(sorted(paths))
+def described_shares(model, work):
+    """Of other operations' frames, as recordings and as unrelated stills."""
+    for name in ("clips", "endovis18_frames"):
+        describe(model, DATA / name, work / name)
+        rows = [s for folder in recording_folders(work / name) for s in read_frames(folder, True)]
+        yield f"{name}, described", fmean(scene.status == "described" for scene in rows)
+    for name, step in (("m2cai16/JPEGImages", 5), ("endoscapes/val", 1), ("endovis18_frames", 1)):
+        scenes = model.predict(sorted((DATA / name).rglob("*.jpg"))[::step])
         yield f"{name}, as {len(scenes)} stills", fmean(s.status == "described" for s in scenes)
 
 
@@ -122,8 +122,10 @@ def main():
     if not options.videos:
         model = model_without("none")
         evaluations |= {name: evaluate(model, DATA / name, "all") for name in ("clips", "m2cai16")}
-        figures += described_shares(model)
+        figures += described_shares(model, options.work)
     print_scores(evaluations)
+    for name, scores in evaluations.items():
+        print(f"{name}: {' '.join(scores.notes)}")
     for name, value in figures:
         print(f"{name}: {value:.3f}")
 

@@ -19,11 +19,13 @@ _TYPICAL = 0.95
 
 _SHRINKAGE = 0.02
 _LEAST_VIDEOS, _MOST_FOLDS = 3, 5
-_NOVEL, _DOUBT = 1.15, 0.15
+_NOVEL, _DOUBT = 1.07, 0.2
 """New cholecystectomies stay under the first, and most single frames of them under the sum."""
+_REMOTENESS = 0.4
+"""What a whole `reach` of distance from the training frames adds to a frame's novelty."""
 _GLANCE = 10.0
 """Seconds within which frames count as one."""
-NEAR_COPY = 0.08
+_NEAR_COPY = 0.08
 """A frame within this cosine distance of a training frame is not novel, whatever its texture."""
 
 
@@ -94,6 +96,12 @@ class Novelty(NamedTuple):
 
     def of(self, textures: Vectors) -> Vectors:
         return np.asarray(np.linalg.norm(self.whitening.logits(textures), axis=-1), np.float32)
+
+    def of_frame(self, texture: Vectors, distance: float, reach: float) -> float:
+        """`distance` and `reach` are those of `Familiarity`. Half the reach is usual."""
+        if distance <= _NEAR_COPY:
+            return 0.0
+        return float(self.of(texture)) + _REMOTENESS * (distance / reach - 0.5)
 
     @classmethod
     def _whitened(cls, videos: Sequence[Vectors]) -> Self:

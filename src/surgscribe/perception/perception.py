@@ -21,7 +21,6 @@ from surgscribe.perception.calibration import Calibration, Cues
 from surgscribe.perception.card import PerceptionCard
 from surgscribe.perception.observation import NOTHING, Candidates, Observation
 from surgscribe.perception.out_of_distribution import (
-    NEAR_COPY,
     Familiarity,
     Novelty,
     is_other_footage,
@@ -99,8 +98,9 @@ class Perception:
         if screened.status == "described" and screens and self.familiarity:
             (distance,) = self.familiarity.distances(features.pooled[None])
             screened = unfamiliar(screened) if distance > self.familiarity.reach else screened
-            if self.novelty and distance > NEAR_COPY:
-                novelty = float(self.novelty.of(features.texture))
+            if self.novelty:
+                reach = self.familiarity.reach
+                novelty = self.novelty.of_frame(features.texture, float(distance), reach)
         if screened.status != "described":
             return Observation(screened)
         found = Candidates(classes=np.zeros((0, len(self.card.classes)), np.float32))
