@@ -187,3 +187,12 @@ def test_scenes_without_pictures_are_refused_by_name(film):
     scenes = tuple(replace(scene, video=None, caption=None) for scene in film.data)
     with pytest.raises(SurgscribeError, match=r"No labelled scene of train in .* has its picture"):
         train_briefly(replace(film.data, scenes=scenes))
+
+
+def test_a_wrong_device_is_not_blamed_on_the_encoder(film, tmp_path, caplog):
+    from tests.encoders.tiny import save_model
+
+    save_model("vit", tmp_path)
+    with pytest.raises(SurgscribeError, match="Device 'gpu'"):
+        train_briefly(film.data, encoder=tmp_path, device="gpu")
+    assert "no patch features" not in caplog.text

@@ -1,11 +1,15 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from surgscribe import load_model
-from surgscribe.captioning.measuring import TOO_FEW, folds_of
+from surgscribe.captioning.measuring import TOO_FEW, accuracy_in_words, folds_of
 from surgscribe.captioning.statements import UNMEASURED_CAUTION
-from surgscribe.core.scene import Scene
+from surgscribe.core.cache import cache_folder
+from surgscribe.core.scene import FULLY_LABELLED, Scene
+from surgscribe.perception.training_loop import TrainingLoop
+from surgscribe.scoring.scenes import score_scenes
 from tests.labelled_sets import train_briefly
 
 
@@ -46,3 +50,35 @@ def test_no_video_teaches_its_own_trial(film):
     assert model.card.measured["instrument_f1"] > 0.5
     assert model.card.measured["phase_accuracy"] == model.card.measured["triplet_f1"] == 0
     assert model.evaluate(data, "train")["phase_accuracy"] > 0.3
+
+
+def test_phases_may_be_labelled_in_one_video_alone(film):
+    scenes = (s if s.sequence == "synthetic_1" else replace(s, phase=None) for s in film.data)
+    model = train_briefly(replace(film.data, scenes=tuple(scenes)), measure=True, steps=25)
+    assert "instrument_f1" in model.card.measured
+    assert "phase_accuracy" not in model.card.measured
+    assert model.evaluate(film.data)["phase_accuracy"] > 0.3
+
+
+def test_a_model_that_stated_nothing_does_not_blame_the_number_of_videos(film):
+    truth = film.data.scenes
+    silent = [replace(scene.unlabelled(), labelled=FULLY_LABELLED) for scene in truth]
+    assert "no statement" in accuracy_in_words(score_scenes(silent, truth))
+
+
+def test_a_resumed_training_keeps_the_networks_that_were_finished(film, monkeypatch):
+    def killed(*_):
+        raise KeyboardInterrupt
+
+    def trained():
+        return train_briefly(film.data, measure=True, steps=25, max_frames=20).perception.weights()
+
+    unbroken = trained()
+    with monkeypatch.context() as patch:
+        patch.setattr("surgscribe.captioning.perceiving.measure", killed)
+        with pytest.raises(KeyboardInterrupt):
+            trained()
+    monkeypatch.delattr(TrainingLoop, "steps")
+    resumed = trained()
+    assert all(np.array_equal(resumed[name], unbroken[name]) for name in unbroken)
+    assert not list(cache_folder("training").glob("head-*"))

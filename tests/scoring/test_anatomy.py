@@ -53,3 +53,11 @@ def test_neither_boxes_nor_a_model_without_anatomy_are_scored(frames):
     for pair in ([replace(s, labelled=UNLABELLED) for s in predicted], truth), (predicted, boxed):
         with pytest.raises(NothingToScore):
             score_scenes(*pair)
+
+
+def test_frames_that_were_all_withheld_score_nothing():
+    liver = Region.outlined("liver", (((0, 0), (1, 0), (1, 1)),))
+    outlined = UNLABELLED._replace(anatomy=frozenset(["liver"]))
+    truth = Scene("a/0", "a", 0, anatomy=(liver,), labelled=outlined)
+    scores = score_scenes([replace(truth.unlabelled(), status="unfamiliar")], [truth])
+    assert dict(scores) == {"anatomy_miou": 0}

@@ -30,6 +30,10 @@ TOO_FEW = (
     "This model learned from too few operations to measure how often it is right: that takes "
     f"{LEAST_VIDEOS}. So it says little, and even that may be wrong."
 )
+_NOTHING_CHECKED = (
+    "On operations that it had not seen, this model made no statement that could be checked. So "
+    "how often it is right is not known."
+)
 
 
 class Trial(NamedTuple):
@@ -130,7 +134,7 @@ def accuracy_in_words(evaluation: Evaluation) -> str:
     if (overlap := evaluation.get("anatomy_miou")) is not None:
         start = "Its" if sentences else f"{operations('anatomy_miou')}, this model's"
         sentences.append(f"{start} outlines of anatomy overlapped the true ones by {overlap:.0%}.")
-    return " ".join(sentences) or TOO_FEW
+    return " ".join(sentences) or _NOTHING_CHECKED
 
 
 def wanting_labels(evaluation: Evaluation) -> str:

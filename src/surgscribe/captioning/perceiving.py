@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ from surgscribe.encoders.hardware import choose_device, side_by_side
 from surgscribe.perception.backbone import Backbone
 from surgscribe.perception.patch_network import Effort
 from surgscribe.perception.perception import Perception
-from surgscribe.perception.training import card_for, fit_perception
+from surgscribe.perception.training import card_for, fit_perception, with_boxes_of
 from surgscribe.scoring.scenes import NothingToScore
 
 logger = logging.getLogger(__name__)
@@ -61,6 +62,7 @@ def train_perception(
         )
     folds = folds_of(scenes) if measures else []
     stopped, where = threading.Event(), choose_device(device)
+    checkpoints: list[Path] = []
     with progress_bar("Fitting and measuring" if folds else "Fitting", 1 + len(folds)) as advance:
 
         def go_on(share: float) -> None:
@@ -69,12 +71,11 @@ def train_perception(
             advance(share)
 
         def fitted(left_out: set[str]) -> tuple[Trial, list[Scene]]:
-            sides = [
-                [pair for pair in examples if (pair[0].sequence in left_out) == side]
-                for side in (False, True)
-            ]
-            perception, located = fit_perception(sides[0], card, Effort(seed, where, go_on))
-            return Trial.of(perception, sides[1]), located
+            taught = [pair for pair in examples if pair[0].sequence not in left_out]
+            tested = [pair for pair in examples if pair[0].sequence in left_out]
+            effort = Effort(seed, where, go_on, checkpoints)
+            perception, located = fit_perception(taught, card, effort)
+            return Trial.of(perception, tested), located
 
         (whole, located), *trials = side_by_side(fitted, [set(), *folds], stopped)
     perception = replace(whole.perception, device=device)
@@ -85,17 +86,9 @@ def train_perception(
             perception, about["caution"], evaluation = measure(perception, [t for t, _ in trials])
             evaluation.notes.extend(filter(None, [wanting_labels(evaluation)]))
             about |= {"accuracy": accuracy_in_words(evaluation), "measured": evaluation.to_dict()}
-    boxed = [
-        replace(
-            own,
-            instruments=tuple(
-                replace(t, box=b.box)
-                for t, b in zip(own.instruments, found.instruments, strict=True)
-            ),
-        )
-        for own, found in zip(scenes, located, strict=True)
-    ]
-    return Trained(perception, boxed, about)
+    for checkpoint in checkpoints:
+        checkpoint.unlink(missing_ok=True)
+    return Trained(perception, list(map(with_boxes_of, scenes, located)), about)
 
 
 def varied_sample(scenes: list[Scene], most: int) -> list[Scene]:

@@ -190,9 +190,11 @@ def _backbone(
     from PIL import Image
 
     from surgscribe.encoders import load_encoder
+    from surgscribe.encoders.hardware import choose_device
     from surgscribe.perception.backbone import DEFAULT_BACKBONE, Backbone
     from surgscribe.perception.pictures import Picture
 
+    choose_device(device)  # A wrong one should neither wait for the frames nor blame the encoder.
     if not is_named:
         return Backbone(DEFAULT_BACKBONE, device)
     load_encoder(name, precision="float32")  # A wrong name is an error of its own.

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -32,6 +33,9 @@ class Effort(NamedTuple):
     device: torch.device
     advance: Callable[[float], None]
     """Is told of each share of the work that is done. They add up to 1."""
+    finished: list[Path] | None = None
+    """If given, a finished network keeps its checkpoint and lists it here. The caller deletes them
+    once all its networks are fitted, so that a killed run fits none twice."""
 
     def share(self, part: float) -> Self:
         return self._replace(advance=lambda done: self.advance(done * part))
@@ -82,7 +86,7 @@ class PatchNetwork(nn.Module):
             rate = annealed(_LEARNING_RATE, 0, max(done - _WARM_UP, 0), 1 - _WARM_UP)
             return [rate * min(done / _WARM_UP, 1)]
 
-        key = hashlib.sha256(np.int64(effort.seed).tobytes())
+        key = hashlib.sha256(np.array([effort.seed, steps]).tobytes())
         for part in (*(frame.pooled for frame in features), *(t.numpy() for t in targets)):
             key.update(part.tobytes())
         checkpoint = cache_folder("training") / f"head-{key.hexdigest()[:16]}.safetensors"
@@ -94,7 +98,11 @@ class PatchNetwork(nn.Module):
             for _ in loop.steps(batches, partial(loss_of, random), partial(rates, epoch)):
                 effort.advance(1 / (steps * _EPOCHS))
             loop.save_if_due(epoch + 1)
-        checkpoint.unlink(missing_ok=True)
+        if effort.finished is None:
+            checkpoint.unlink(missing_ok=True)
+        else:
+            loop.save(_EPOCHS)
+            effort.finished.append(checkpoint)
         return self.cpu().eval()
 
     def named(self, name: str) -> dict[str, NDArray[Any]]:

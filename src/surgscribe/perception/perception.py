@@ -19,7 +19,7 @@ from surgscribe.perception.action_classifier import ActionClassifier, surroundin
 from surgscribe.perception.backbone import Backbone, FrameFeatures
 from surgscribe.perception.calibration import Calibration, Cues
 from surgscribe.perception.card import PerceptionCard
-from surgscribe.perception.observation import NOTHING, Candidates, Observation
+from surgscribe.perception.observation import Candidates, Observation
 from surgscribe.perception.out_of_distribution import (
     Familiarity,
     Novelty,
@@ -115,7 +115,8 @@ class Perception:
         if self.actions:
             logits = self.actions.looks.logits(surroundings(found.around, found.boxes, anatomy))
             found = found._replace(action_logits=logits.astype(np.float32))
-        phases = NOTHING
+        # A trial may have had no phases to learn from, though its card names them.
+        phases = np.zeros(len(self.card.phases), np.float32)
         if self.phase_classifier:
             inputs = np.concatenate([features.pooled, found.presence])
             phases = self.phase_classifier.chances(inputs[None])[0]
@@ -144,7 +145,7 @@ class Perception:
         if is_other_footage(times, novelties):
             unknown = (seen.scene for seen in observations)
             return (Observation(s if s.status == "blank" else unfamiliar(s)) for s in unknown)
-        if self.card.phases and described:
+        if self.phase_classifier and described:
             order = self.phase_order or PhaseOrder.flat(len(self.card.phases), PHASE_CHANGE)
             observations = self._with_phases(
                 observations, *order.decode(times, np.array(chances), step)

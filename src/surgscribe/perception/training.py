@@ -72,7 +72,7 @@ def fit_perception(
         actions = ActionClassifier.fit(np.concatenate(around), scenes, card)
         perception = replace(perception, detector=detector, actions=actions)
         for (scene, frame), boxed in zip(listed, scenes, strict=True):
-            located[scene.id] = _filled(scene, _moved(boxed, Box.placed, frame.region))
+            located[scene.id] = with_boxes_of(scene, _moved(boxed, Box.placed, frame.region))
     else:
         effort.advance(1)
     if with_phase := [pair for pair in examples if pair[0].phase in card.phases]:
@@ -114,18 +114,20 @@ def with_boxes(perception: Perception, scenes: Sequence[Scene]) -> list[Scene]:
     for scene, frame in zip(lacking, perception.backbone.embed_scenes(lacking), strict=True):
         inside = _moved(scene, Box.within, frame.region).instruments
         boxed = replace(scene, instruments=locate(perception.detector.head, frame, inside, classes))
-        located[scene.id] = _filled(scene, _moved(boxed, Box.placed, frame.region))
+        located[scene.id] = with_boxes_of(scene, _moved(boxed, Box.placed, frame.region))
     return [located.get(scene.id, scene) for scene in scenes]
+
+
+def with_boxes_of(scene: Scene, boxed: Scene) -> Scene:
+    """Each instrument that has no box takes that of its place in `boxed`."""
+    pairs = zip(scene.instruments, boxed.instruments, strict=True)
+    tools = (replace(own, box=own.box or guess.box) for own, guess in pairs)
+    return replace(scene, instruments=tuple(tools))
 
 
 def _moved(scene: Scene, move: Callable[[Box, Box], Box], region: Box) -> Scene:
     tools = (replace(t, box=t.box and move(t.box, region).clipped()) for t in scene.instruments)
     return replace(scene, instruments=tuple(tools))
-
-
-def _filled(scene: Scene, boxed: Scene) -> Scene:
-    pairs = zip(scene.instruments, boxed.instruments, strict=True)
-    return replace(scene, instruments=tuple(own if own.box else guess for own, guess in pairs))
 
 
 def _usual_frames(examples: Sequence[Example], card: PerceptionCard) -> list[list[FrameFeatures]]:

@@ -82,8 +82,10 @@ class TrainingLoop:
 
     def save_if_due(self, progress: Any) -> None:
         """Call this between epochs. `progress` is anything that JSON can hold."""
-        if time.monotonic() - self._saved_at < SECONDS_BETWEEN_CHECKPOINTS:
-            return
+        if time.monotonic() - self._saved_at >= SECONDS_BETWEEN_CHECKPOINTS:
+            self.save(progress)
+
+    def save(self, progress: Any) -> None:
         tensors = {name: parameter.data for name, parameter in self._parameters.items()}
         for name, parameter in self._parameters.items():
             state = self._optimizer.state.get(parameter, {})

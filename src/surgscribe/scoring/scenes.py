@@ -48,7 +48,7 @@ def score_scenes(
         any(known.actions for known in speaks) or not speaks,
         any(scene.phase for scene in predicted) or not speaks,
     )
-    outlines = any(scene.labelled.anatomy for scene in predicted)
+    outlines = any(scene.labelled.anatomy for scene in predicted) or not speaks
     regions = [overlap for pair in pairs for overlap in overlaps(*pair)] if outlines else []
     if not (scores := _scores(pairs, parts) | anatomy_scores(regions)):
         raise NothingToScore(
