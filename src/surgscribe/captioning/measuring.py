@@ -11,7 +11,7 @@ from surgscribe.captioning.predictor import usual_step
 from surgscribe.captioning.statements import AIM, LIKELY, UNMEASURED_CAUTION, Rule, stated
 from surgscribe.core.errors import name_some
 from surgscribe.core.names import label
-from surgscribe.core.scene import UNLABELLED, Scene, claims_about
+from surgscribe.core.scene import UNLABELLED, Claim, Scene, claims_about
 from surgscribe.perception.calibration import Calibration, Cues
 from surgscribe.perception.card import PerceptionCard
 from surgscribe.perception.guesses import with_guesses
@@ -175,18 +175,16 @@ def _frames(trial: Trial, others: Sequence[Trial]) -> Iterator[_Frame]:
 
 
 def _calibrated(trials: Sequence[list[_Frame]], card: PerceptionCard) -> tuple[Calibration, float]:
-    """Also the least caution that reaches the aim.
+    """A calibration on these trials, and with it the least caution that reaches the aim.
 
     A model of all the videos does better than its trials, which leaves it a margin.
     """
-    frames = [frame for frames in trials for frame in frames if frame.is_typical]
+    frames = [frame for trial in trials for frame in trial if frame.is_typical]
     calibration = Calibration.fit([(f.cues, f.truth) for f in frames if f.cues], card)
     options = [
-        ([claims_about(t, chances) for t in scene.candidates if t.confidence >= LIKELY], f.truth)
-        for f in frames
-        if f.cues and (f.truth.labelled.actions or not card.actions)
-        for scene in [f.guessed(calibration, card)]
-        for chances in [scene.chances]
+        (_options(frame.guessed(calibration, card)), frame.truth)
+        for frame in frames
+        if frame.cues and (frame.truth.labelled.actions or not card.actions)
     ]
     if len({truth.sequence for own, truth in options if own}) < 2:
         return calibration, UNMEASURED_CAUTION
@@ -198,3 +196,9 @@ def _calibrated(trials: Sequence[list[_Frame]], card: PerceptionCard) -> tuple[C
         if sum(verdicts) >= AIM * len(verdicts):
             break
     return calibration, caution
+
+
+def _options(scene: Scene) -> list[list[Claim]]:
+    """What could be said of each likely candidate."""
+    chances = scene.chances
+    return [claims_about(tool, chances) for tool in scene.candidates if tool.confidence >= LIKELY]

@@ -90,10 +90,12 @@ def caption_of(scene: Scene, vocabulary: Vocabulary) -> str:
 
 def caption_without_instruments(scene: Scene) -> str:
     """For a model that knows none: the phase, or else the anatomy that it is sure of."""
+    if scene.phase:
+        return capitalised(label(scene.phase))
     sure = [region for region in scene.anatomy if region.confidence >= AIM]
     names = [f"the {label(region.name)}" for region in sure if is_tissue(region.name)]
-    if scene.phase or not names:
-        return capitalised(label(scene.phase)) if scene.phase else NOTHING_SURE
+    if not names:
+        return NOTHING_SURE
     return capitalised(f"{_listed(names)} {'is' if len(names) == 1 else 'are'} in view")
 
 

@@ -33,9 +33,8 @@ def with_captions(observations: Iterable[Observation], model: Parts) -> Iterator
     """One recording's. Only a few minutes are held at once."""
     captioner = model.captioner
     assert captioner
-    for around, wanted in in_blocks(
-        _queries(observations, model), captioner.reach(captioner.settings)
-    ):
+    reach = captioner.reach(captioner.settings)
+    for around, wanted in in_blocks(_queries(observations, model), reach):
         block = [around[number] for number in wanted]
         asked = [
             graph
@@ -52,21 +51,19 @@ def with_captions(observations: Iterable[Observation], model: Parts) -> Iterator
 
 
 def _queries(observations: Iterable[Observation], model: Parts) -> Iterator[_Query]:
-    recipe, classes, most = (
-        model.card.recipe,
-        list(model.vocabulary.instruments),
-        model.most_of_class,
-    )
+    recipe, classes = model.card.recipe, list(model.vocabulary.instruments)
     latest = start = -np.inf
     for seen in observations:
         if seen.scene.status != "described":
             yield _Query(seen.time, seen, None)
             continue
         # Frames on either side of a gap are no neighbours.
-        start, latest = seen.time if seen.time - latest > LONGEST_GAP else start, seen.time
+        if seen.time - latest > LONGEST_GAP:
+            start = seen.time
+        latest = seen.time
         found, is_given = seen.candidates, seen.scene.labelled.instruments
         # Of our own, no more of a class than a training scene had: a shaft can pass for a tip.
-        room, rows = Counter(most), []
+        room, rows = Counter(model.most_of_class), []
         for row in np.argsort(-found.scores, kind="stable"):
             name = classes[found.classes[row].argmax()]
             if found.scores[row] >= LEAST_SCORE and (room[name] > 0 or is_given):

@@ -1,4 +1,4 @@
-"""The one pass over a picture that the detector, node features and phases all share."""
+"""The one pass over a picture that every part of a perception reads."""
 
 import io
 from collections.abc import Iterator, Sequence
@@ -83,22 +83,20 @@ class Backbone:
     def embed(self, pictures: Sequence[Picture]) -> list[FrameFeatures]:
         images = list(map(self._resized, pictures))
         pooled, grids = self.encoder.embed_for_detector(images, _SIZE)
-        return [
-            FrameFeatures(
-                vector,
-                (grid - offset).astype(np.float16),
-                offset,
-                np.asarray(image.resize(grid.shape[1::-1], Image.Resampling.BOX)),
-                self.region(picture),
-                picture.status,
-            )
-            for picture, image, vector, grid in zip(pictures, images, pooled, grids, strict=True)
-            for offset in [grid.mean(axis=(0, 1)) * self._crops]
-        ]
+        features = []
+        for picture, image, vector, grid in zip(pictures, images, pooled, grids, strict=True):
+            offset = grid.mean(axis=(0, 1)) * self._crops
+            centred = (grid - offset).astype(np.float16)
+            colours = np.asarray(image.resize(grid.shape[1::-1], Image.Resampling.BOX))
+            region = self.region(picture)
+            features.append(FrameFeatures(vector, centred, offset, colours, region, picture.status))
+        return features
 
     def region(self, picture: Picture) -> Box:
         view = picture.view
-        return view.box if self._crops else WHOLE_FRAME if view.is_plain else view.plain_box
+        if self._crops:
+            return view.box
+        return WHOLE_FRAME if view.is_plain else view.plain_box
 
     def embed_scenes(self, scenes: Sequence[Scene]) -> Iterator[FrameFeatures]:
         """Through the cache, which is filled first, so that a stopped run loses nothing."""

@@ -11,6 +11,7 @@ from scipy.special import expit, logit
 
 from surgscribe.core.logistic import Linear, LogisticProblem, discounted
 from surgscribe.core.scene import Scene
+from surgscribe.core.streams import grouped
 from surgscribe.encoders.cache import Vectors
 from surgscribe.perception.action_classifier import ActionClassifier
 from surgscribe.perception.card import PerceptionCard
@@ -73,16 +74,18 @@ class Calibration(NamedTuple):
 
         Each video counts alike, as a new one is no likelier to resemble a long one.
         """
-        lessons = [
-            (s.sequence, *lesson) for cues, s in held_out for lesson in _lessons(cues, s, card)
-        ]
+        lessons = grouped(
+            (level, (scene.sequence, rows, holds))
+            for cues, scene in held_out
+            for level, rows, holds in _lessons(cues, scene, card)
+        )
         levels = {}
-        for level in _LEVELS:
-            own = [lesson for lesson in lessons if lesson[1] == level and len(lesson[2])]
-            videos = [sequence for sequence, _, rows, _ in own for _ in rows]
+        for level, own in lessons.items():
+            videos = [sequence for sequence, rows, _ in own for _ in rows]
             if len(set(videos)) > 1:
-                rows, holds = (np.concatenate([lesson[at] for lesson in own]) for at in (2, 3))
-                levels[level] = _fitted(rows, holds, discounted(videos, 1))
+                _, rows, holds = zip(*own, strict=True)
+                importance = discounted(videos, 1)
+                levels[level] = _fitted(np.concatenate(rows), np.concatenate(holds), importance)
         return cls(**levels)
 
     def chances(self, cues: Cues, presence: Vectors | None = None) -> tuple[Vectors, ...]:

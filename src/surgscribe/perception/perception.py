@@ -160,8 +160,8 @@ class Perception:
         arrays: dict[str, NDArray[Any]] = {}
         for part in (self.detector, self.actions, self.calibration, self.familiarity):
             arrays |= part.weights() if part else {}
-        for name, array in self.phase_order.weights().items() if self.phase_order else ():
-            arrays[f"order.{name}"] = array
+        if self.phase_order:
+            arrays |= {f"order.{name}": a for name, a in self.phase_order.weights().items()}
         arrays |= self.phase_classifier.named("phase") if self.phase_classifier else {}
         arrays |= self.anatomy.named("anatomy") if self.anatomy else {}
         arrays |= self.novelty.whitening.named("novelty") if self.novelty else {}

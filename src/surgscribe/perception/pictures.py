@@ -85,10 +85,10 @@ def scene_views(scenes: Sequence[Scene]) -> list[FieldOfView]:
     }
     views = {source: view_of(open_footage(found)) for source, found in recordings.items()}
     return [
-        views[source]
-        if source
-        else Picture.of(scene.pixels).view
-        if scene.pixels
-        else FieldOfView()
+        views[source] if source else _view_of_still(scene)
         for scene, source in zip(scenes, sources, strict=True)
     ]
+
+
+def _view_of_still(scene: Scene) -> FieldOfView:
+    return Picture.of(scene.pixels).view if scene.pixels else FieldOfView()

@@ -1,6 +1,5 @@
 """Fit a perception on whatever parts its scenes have labelled."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from surgscribe.core.logistic import Linear, LogisticProblem
 from surgscribe.core.scene import Box, Scene
+from surgscribe.core.streams import grouped
 from surgscribe.encoders.cache import Vectors
 from surgscribe.perception.action_classifier import ActionClassifier, surroundings
 from surgscribe.perception.anatomy import AnatomyHead
@@ -94,9 +94,7 @@ def phase_order(
     scenes: Sequence[Scene], card: PerceptionCard, held_out: Sequence[Vectors] | None = None
 ) -> PhaseOrder:
     """`held_out` has each scene's chances of the phases, by a model that had not seen its video."""
-    places = defaultdict(list)
-    for at, scene in enumerate(scenes):
-        places[scene.sequence].append(at)
+    places = grouped((scene.sequence, at) for at, scene in enumerate(scenes))
     videos = [
         ([scenes[at].time for at in own], [card.phases.index(str(scenes[at].phase)) for at in own])
         for own in places.values()
@@ -134,12 +132,8 @@ def _usual_frames(examples: Sequence[Example], card: PerceptionCard) -> list[lis
     """By video, without those that may be from outside the body."""
     wanted = "described" if card.knows_surgery else "unfamiliar"
     sound = [(s, f) for s, f in examples if f.status == wanted] or examples
-    videos = defaultdict(list)
-    for scene, features in [
-        p for p in sound if p[0].instruments or not p[0].labelled.instruments
-    ] or sound:
-        videos[scene.sequence].append(features)
-    return list(videos.values())
+    busy = [(s, f) for s, f in sound if s.instruments or not s.labelled.instruments] or sound
+    return list(grouped((scene.sequence, features) for scene, features in busy).values())
 
 
 def _phase_classifier(examples: Sequence[Example], perception: Perception) -> Linear:
@@ -152,10 +146,10 @@ def _phase_classifier(examples: Sequence[Example], perception: Perception) -> Li
         return problem.fit(inverse_penalty, balanced=True, tolerance=1e-6)
 
     by_looks = vote([features.pooled for _, features in examples], _BY_LOOKS)
+    if not perception.card.classes:
+        return by_looks
     unseen = np.zeros(len(perception.card.classes), np.float32)
     presence = [detector.detect(frame).presence if detector else unseen for _, frame in examples]
-    if not len(unseen):
-        return by_looks
     by_instruments = vote(presence, _BY_INSTRUMENTS)
     weights = np.vstack([by_looks.weights, by_instruments.weights])
     return Linear(weights, by_looks.bias + by_instruments.bias)

@@ -1,4 +1,4 @@
-"""The one training loop, for the detector and the neural captioners: AdamW, with checkpoints."""
+"""The one training loop, for patch networks and neural captioners: AdamW, with checkpoints."""
 
 import json
 import logging

@@ -56,9 +56,7 @@ def score_scenes(
             "its anatomy or its phases."
         )
     constant = floor or [commonest_answer(truth, parts.actions)] * len(truth)
-    videos = defaultdict(list)
-    for pair in pairs:
-        videos[pair[1].sequence].append(pair)
+    videos = grouped((pair[1].sequence, pair) for pair in pairs)
     notes = []
     if seen:
         notes.append(
@@ -205,10 +203,9 @@ def _f1(sets: _Sets) -> float:
 
 def _f1_by_class(sets: _Sets) -> dict[Any, float]:
     """Of the classes that are labelled."""
-    said, true, both = (
-        Counter(name for names in column for name in names)
-        for column in ((s for s, _ in sets), (t for _, t in sets), (s & t for s, t in sets))
-    )
+    said = Counter(name for names, _ in sets for name in names)
+    true = Counter(name for _, names in sets for name in names)
+    both = Counter(name for guessed, labelled in sets for name in guessed & labelled)
     return {name: 2 * both[name] / (said[name] + true[name]) for name in true}
 
 
