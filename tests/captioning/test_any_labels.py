@@ -196,3 +196,11 @@ def test_a_wrong_device_is_not_blamed_on_the_encoder(film, tmp_path, caplog):
     with pytest.raises(SurgscribeError, match="Device 'gpu'"):
         train_briefly(film.data, encoder=tmp_path, device="gpu")
     assert "no patch features" not in caplog.text
+
+
+def test_cholect50s_misspelt_phase_is_one_with_cholec80s(film, tmp_path):
+    sets = [
+        write_scenes(tmp_path / name, scenes_of(film, case), phase=name)
+        for case, name in enumerate(["CalotTriangleDissection", "carlot-triangle-dissection"], 1)
+    ]
+    assert inspect(sets).scenes.phases == {"CalotTriangleDissection": 60}

@@ -4,7 +4,7 @@ import torch
 from PIL import Image
 
 from surgscribe.core.errors import SurgscribeError
-from surgscribe.encoders import int8, kernels, load_encoder, networks, onednn
+from surgscribe.encoders import int8, kernels, load_encoder, networks, onednn, unit_length
 from surgscribe.encoders.hardware import choose_device
 from surgscribe.encoders.precision import least_cosine
 from tests.encoders.tiny import pictures
@@ -104,3 +104,15 @@ def test_real_siglip_stays_close_by_default_and_in_bfloat16(real_data):
     assert least_cosine(load_encoder(SIGLIP).embed_images(images), exact) >= 0.999
     emulated = load_encoder(SIGLIP, precision="bfloat16").embed_images(images[:2])
     assert least_cosine(emulated, exact[:2]) >= 0.999
+
+
+def test_real_dinov2_keeps_its_patches_at_the_roughest(real_data):
+    frames = [Image.open(real_data / f"cholect50/videos/{name}.jpg") for name in STRAYING[:2]]
+    exact, rough = (
+        load_encoder("facebook/dinov2-small", precision=p) for p in ("float32", "bfloat16")
+    )
+    rough._is_roughest = True
+    grids = [
+        one.embed_for_detector(frames, (336, 196))[1].reshape(-1, 768) for one in (exact, rough)
+    ]
+    assert np.mean((unit_length(grids[0]) * unit_length(grids[1])).sum(axis=1)) > 0.995

@@ -71,7 +71,7 @@ def class_key(name: str) -> str:
 
     `1.1` and `1.10` differ, as do `CVS+` and `CVS-`, or `A` and `A*`.
     """
-    name = folded(name).strip()
+    name = folded(name).strip().replace("carlot", "calot")  # As CholecT50 misspells that phase.
     if (number := number_in(name.replace("_", " "))).is_integer():
         return f"{number:z.15g}"
     return squeezed(name) + name[len(name.rstrip("*'\N{PRIME}?#%")) :] or name

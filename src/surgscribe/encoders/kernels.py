@@ -6,6 +6,7 @@ oneDNN's speed. The calls are swapped as they are made, so any network gains.
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 import torch
@@ -27,21 +28,25 @@ def runs_fast(precision: str, device: torch.device) -> bool:
 class Kernels:
     """For one network, whose weights must not change."""
 
-    def __init__(self, device: torch.device, precision: str) -> None:
+    def __init__(self, device: torch.device, precision: str, model: Any = None) -> None:
+        self._before_gelu = _weights_before_gelu(model) if model else set()
         self._device, self._is_bfloat16 = device, precision == "bfloat16"
         products = "bfloat16" if self._is_bfloat16 else "float32"
         self._swaps = runs_fast(products, device) and onednn.can_run(products, device)
         self._packed: dict[Tensor, Tensor] = {}
 
     @contextmanager
-    def running(self, rough_attention: bool = False) -> Iterator[None]:
+    def running(self, rough: bool = False) -> Iterator[None]:
         """Only products go to bfloat16: sums and norms stay in float32, and so stay accurate.
 
-        `rough_attention` is faster still, but takes some frames below a cosine of 0.999.
+        `rough` is faster still, but takes some frames below a cosine of 0.999.
         """
         linear = self._packed_linear if self._is_bfloat16 else onednn.linear
         swaps: dict[Any, Any] = {functional.linear: linear}
-        if rough_attention and self._is_bfloat16:
+        if rough and self._is_bfloat16 and self._before_gelu:
+            swaps[functional.linear] = partial(self._packed_linear, fuses=True)
+            swaps[functional.gelu] = lambda activated, **_: activated
+        if rough and self._is_bfloat16:
             swaps[functional.scaled_dot_product_attention] = _plain_attention
         with (
             torch.inference_mode(),
@@ -52,12 +57,23 @@ class Kernels:
                 modes.enter_context(_Swapped(swaps))
             yield
 
-    def _packed_linear(self, input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    def _packed_linear(
+        self, input: Tensor, weight: Tensor, bias: Tensor | None = None, fuses: bool = False
+    ) -> Tensor:
         if not isinstance(weight, nn.Parameter):  # It is made anew in each pass.
             return functional.linear(input, weight, bias)
         if weight not in self._packed:
             self._packed[weight] = onednn.pack_bfloat16(weight.detach())
-        return onednn.linear(input.bfloat16(), self._packed[weight], bias)
+        gelu = fuses and weight in self._before_gelu
+        return onednn.linear(input.bfloat16(), self._packed[weight], bias, gelu)
+
+
+def _weights_before_gelu(model: Any) -> set[Tensor]:
+    """Only for a network that is known to have no GELU elsewhere."""
+    config = model.config
+    if config.model_type != "dinov2" or config.hidden_act != "gelu" or config.use_swiglu_ffn:
+        return set()
+    return {layer.weight for name, layer in model.named_modules() if name.endswith("mlp.fc1")}
 
 
 def adapt_to_low_precision(tower: nn.Module, precision: str) -> None:

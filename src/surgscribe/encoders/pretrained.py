@@ -40,7 +40,7 @@ class PretrainedEncoder(ImageEncoder):
         self.has_text = has_text_side(self._folder)
         self._device = device
         self._loaded: Network | None = None
-        self._rough_attention = False
+        self._is_roughest = False
         self._loading = threading.Lock()
         files = files_in(self._folder, ["config.json", *PROCESSOR_FILES])
         self._identity = fingerprint(digest_files(files + weight_files(self._folder)))
@@ -48,9 +48,9 @@ class PretrainedEncoder(ImageEncoder):
             precision = remembered_precision(self._identity, device, self._load_fastest)
         self.precision = precision
 
-    def allow_rough_precision(self, in_attention: bool = False) -> None:
+    def allow_rough_precision(self, roughest: bool = False) -> None:
         """For features that a head is trained on, which need not match anyone's published ones."""
-        self._rough_attention = in_attention
+        self._is_roughest = roughest
         choose = partial(self._load_fastest, rough=True)
         self.precision = remembered_precision(f"{self._identity} rough", self._device, choose)
 
@@ -87,7 +87,7 @@ class PretrainedEncoder(ImageEncoder):
 
     def embed_for_detector(self, images: Sequence[Image.Image], size: tuple[int, int]) -> Patches:
         pixels = self.prepare_batch(images, size)
-        return self._network.encode_patches(pixels, midway=True, rough=self._rough_attention)
+        return self._network.encode_patches(pixels, midway=True, rough=self._is_roughest)
 
     def prepare_batch(self, images: Sequence[Image.Image], size: tuple[int, int]) -> Pixels:
         """Whole pictures at (width, height), as arrays by the names that the network takes."""

@@ -75,7 +75,7 @@ class Backbone:
         if isinstance(encoder, str):
             encoder = load_encoder(encoder, device=device, precision="float32")
             if isinstance(encoder, PretrainedEncoder):
-                encoder.allow_rough_precision(in_attention=crops)
+                encoder.allow_rough_precision(roughest=crops)
         if not isinstance(encoder, ImageEncoder):
             raise SurgscribeError(f"{encoder.name} has no patch features. Try {DEFAULT_BACKBONE}.")
         self.encoder, self._crops = encoder, crops

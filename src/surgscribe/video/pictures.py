@@ -33,9 +33,9 @@ class Painter:
             (frame.width, frame.height), self._decoder.sample_aspect_ratio
         )
         width = round(frame.width * (stated if stated and 1 / 4 <= stated <= 4 else 1))
-        plane = self._reformatter.reformat(frame, width, frame.height, "rgb24").planes[0]
+        plane = self._reformatter.reformat(frame, width, frame.height, "rgb0").planes[0]
         size = (plane.width, plane.height)
-        image = Image.frombytes("RGB", size, memoryview(plane), "raw", "RGB", plane.line_size)
+        image = Image.frombytes("RGB", size, memoryview(plane), "raw", "RGBX", plane.line_size)
         if self._signs is None:  # Read once, as side data keeps its frame alive in a cycle.
             self._signs = _matrix_signs(frame)
         return image.transpose(_TURNS[self._signs]) if self._signs in _TURNS else image
