@@ -70,7 +70,7 @@ def search_rows(data, scenes, library):
     chance = [precision_at_5(order, fact) for fact in queries for order in shuffled]
     best = [precision_at_5((s for s in scenes if f in facts_of(s.instruments)), f) for f in queries]
     yield f"search, precision at 5 over {len(queries)} queries", fmean(ours)
-    videos = [{s.sequence for s in scenes if f in facts_of(s.instruments)} for f in queries]
+    videos = [{s.sequence for s in data if f in facts_of(s.instruments)} for f in queries]
     learnable = [score for score, own in zip(ours, videos, strict=True) if len(own) > 1]
     yield f"of those, the {len(learnable)} that two videos or more have", fmean(learnable)
     yield "SigLIP text-to-image search", fmean(theirs)

@@ -38,8 +38,10 @@ def unseen(tmp_path_factory):
     return write_masks(tmp_path_factory.mktemp("unseen"), videos=[9])
 
 
-def test_masks_alone_give_a_measured_model_for_every_command(unseen, tmp_path):
-    train_briefly(write_masks(tmp_path / "data"), tmp_path / "model", steps=100, measure=True)
+def test_masks_alone_give_a_measured_model_for_every_command(unseen, tmp_path, monkeypatch):
+    monkeypatch.setattr("surgscribe.perception.backbone.DEFAULT_BACKBONE", "colours")
+    data = write_masks(tmp_path / "data")
+    train_briefly(data, tmp_path / "model", steps=100, measure=True, encoder=None)
     model = load_model(tmp_path / "model")
     assert model.card.measured["anatomy_miou"] > 0.7 > model.card.measured["floor"]["anatomy_miou"]
     assert "outlines of anatomy" in model.card.accuracy

@@ -67,6 +67,9 @@ class Encoder(ABC):
         """As `key`, for the text side."""
         return self.key
 
+    def load(self) -> None:  # noqa: B027
+        """Read the weights now, if they would be read when first needed."""
+
     @property
     def is_built_in(self) -> bool:
         return type(self).__module__.startswith("surgscribe.")

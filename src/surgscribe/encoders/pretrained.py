@@ -70,6 +70,9 @@ class PretrainedEncoder(ImageEncoder):
             raise SurgscribeError(f"{self._folder} has no tokenizer. Save it there, too.")
         return f"{self._identity}-{fingerprint(digest_files(files))}"
 
+    def load(self) -> None:
+        _ = self._network
+
     def prepare(self, image: Image.Image) -> Pixels:
         return self._network.prepare([image])
 

@@ -87,8 +87,8 @@ def choose_recipe(
     if inputs is None:
         has_images = any(scene.has_picture for scene in data.scenes)
         has_boxes = any(t.box or locates for scene in data.scenes for t in scene.instruments)
-        has_phases = locates and any(scene.phase for scene in data.scenes)
-        is_visual = encoder or data.feature_folders or (has_images and (has_boxes or has_phases))
+        has_more = locates and any(s.phase or s.labelled.anatomy for s in data.scenes)
+        is_visual = encoder or data.feature_folders or (has_images and (has_boxes or has_more))
         inputs = "visual" if is_visual else "layout"
     if inputs not in get_args(Inputs):
         raise SurgscribeError(f"Unknown input {inputs!r}. {suggest(inputs, get_args(Inputs))}")

@@ -95,7 +95,7 @@ def mixed(sets: Sequence[SceneSet], vocabulary: AnyVocabulary | None = None) -> 
                 *(repeated, data.path),
             )
         for split, listed in data.splits.items():
-            splits[split] += [ids[id] for id in listed]
+            splits[split] += [ids[id] for id in listed if id in ids]
         members[str(data.path)].update(ids.values())
     features = [data.feature_folders for data in sets]
     together = SceneSet(
