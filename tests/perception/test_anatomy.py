@@ -77,3 +77,15 @@ def test_the_tissue_at_an_instrument_goes_to_its_action_classifier():
     boxes = [Box(0.1, 0.4, 0.3, 0.6), Box(0.7, 0.4, 0.9, 0.6)]
     rows = surroundings(np.full((2, 1), 7, np.float32), boxes, anatomy)
     assert rows[:, -2:].round(2).tolist() == [[1, 0], [0, 1]]
+
+
+def test_a_censored_frame_in_common_does_not_make_a_video_a_training_one(tmp_path):
+    own, other = (
+        write_masks(tmp_path / "own", videos=[1]),
+        write_masks(tmp_path / "other", videos=[2]),
+    )
+    for file in (own / "images/1_3.jpg", other / "images/2_5.jpg"):
+        Image.new("RGB", (224, 126)).save(file)
+    model = train_briefly(own, steps=25)
+    assert evaluate(model, other).held_out
+    assert not evaluate(model, own).held_out

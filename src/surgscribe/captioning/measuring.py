@@ -117,7 +117,7 @@ def measure(perception: Perception, trials: Sequence[Trial]) -> Measured:
     return Measured(perception, caution, evaluation)
 
 
-def accuracy_in_words(evaluation: Evaluation) -> str:
+def accuracy_in_words(evaluation: Evaluation, makes_statements: bool = True) -> str:
     def operations(metric: str) -> str:
         count = sum(metric in scores for scores in evaluation.by_video.values())
         return f"On {count} operation{'s' * (count > 1)} that it had not seen"
@@ -134,6 +134,8 @@ def accuracy_in_words(evaluation: Evaluation) -> str:
     if (overlap := evaluation.get("anatomy_miou")) is not None:
         start = "Its" if sentences else f"{operations('anatomy_miou')}, this model's"
         sentences.append(f"{start} outlines of anatomy overlapped the true ones by {overlap:.0%}.")
+    if sentences and makes_statements and precision is None:
+        sentences.append("Too few operations had labels to check what it says about instruments.")
     return " ".join(sentences) or _NOTHING_CHECKED
 
 

@@ -85,7 +85,8 @@ def train_perception(
         with suppress(NothingToScore):  # Each kind of label is in one video alone.
             perception, about["caution"], evaluation = measure(perception, [t for t, _ in trials])
             evaluation.notes.extend(filter(None, [wanting_labels(evaluation)]))
-            about |= {"accuracy": accuracy_in_words(evaluation), "measured": evaluation.to_dict()}
+            accuracy = accuracy_in_words(evaluation, bool(card.classes))
+            about |= {"accuracy": accuracy, "measured": evaluation.to_dict()}
     for checkpoint in checkpoints:
         checkpoint.unlink(missing_ok=True)
     return Trained(perception, list(map(with_boxes_of, scenes, located)), about)

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
@@ -99,7 +100,11 @@ class Predictor:
             seen = self.observe([(scenes[at], image, view) for at, image in batch])
             return dict(zip((at for at, _ in batch), seen, strict=True))
 
-        view, rest = view_of(footage), samples.numbers[start:]
+        with ThreadPoolExecutor(1) as pool:
+            finding = pool.submit(view_of, footage)
+            if self.perception.has_patches:  # Loading keeps only one core busy.
+                self.perception.encoder.load()
+        view, rest = finding.result(), samples.numbers[start:]
         read = footage.map(lambda _, image: image, rest, ahead=1, skip_unreadable=True)
         frames = ((start + at, image) for at, image in read)
         # A batch's rounding may depend on what is in it, so a resumed run forms the same ones.

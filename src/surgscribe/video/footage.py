@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -17,7 +18,7 @@ from surgscribe.core.cache import fingerprint
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.store import digest_files
 from surgscribe.video.frame_names import clock_times
-from surgscribe.video.images import UnreadableImage, open_image
+from surgscribe.video.images import IMAGE_SUFFIXES, UnreadableImage, open_image
 from surgscribe.video.parts import missing_parts
 from surgscribe.video.pipeline import map_ahead
 from surgscribe.video.sources import ImageSequence, Recording, VideoFile, recorded_rate
@@ -258,4 +259,11 @@ def unclear_rate(recording: Recording) -> SurgscribeError | None:
 
 def telling_digests(paths: Sequence[Path]) -> list[str]:
     """Those of a recording's files that tell it under any name: of many images, some will do."""
-    return digest_files(paths[:: 1 + len(paths) // _TELLING_FILES])
+    some = paths[:: 1 + len(paths) // _TELLING_FILES]
+    digests = digest_files(some)
+    # A censored frame is the same file in any video, and the smallest.
+    smallest = min(some, key=lambda path: path.stat().st_size)
+    with suppress(SurgscribeError):
+        if smallest.suffix.lower() in IMAGE_SUFFIXES and open_image(smallest).getcolors(1):
+            return [digest for digest in digests if digest != digests[some.index(smallest)]]
+    return digests
