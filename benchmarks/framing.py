@@ -50,6 +50,7 @@ def judge(view, picture, layout, plain):
     """Whether over 5% of the lit picture is lost, all that is private is masked, the box holds."""
     frame, where, private = layout
     shown = view.mask(Image.new("L", frame.size, 255))
+    private = None if private is None else tuple(map(int, private))
     masked = None if private is None else np.asarray(shown.crop(private)).mean() < 0.02 * 255
     if private:
         shown.paste(255, private)

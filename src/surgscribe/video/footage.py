@@ -262,7 +262,7 @@ def telling_digests(paths: Sequence[Path]) -> list[str]:
     some = paths[:: 1 + len(paths) // _TELLING_FILES]
     digests = digest_files(some)
     # A censored frame is the same file in any video, and the smallest.
-    smallest = min(some, key=lambda path: path.stat().st_size)
+    smallest = min(some, key=lambda path: path.stat().st_size, default=Path())
     with suppress(SurgscribeError):
         if smallest.suffix.lower() in IMAGE_SUFFIXES and open_image(smallest).getcolors(1):
             return [digest for digest in digests if digest != digests[some.index(smallest)]]
