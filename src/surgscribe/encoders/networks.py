@@ -107,10 +107,8 @@ class Network:
             return transformers.AutoTokenizer.from_pretrained(self._folder, **_ON_DISK_ONLY)
 
     def _lower_to(self, precision: str) -> None:
-        self.precision, self._kernels = (
-            precision,
-            Kernels(self._device, precision, self.tower.model),
-        )
+        self.precision = precision
+        self._kernels = Kernels(self._device, precision, self.tower.model)
         if precision.endswith("int8"):
             if not self._takes_int8():
                 raise SurgscribeError(

@@ -36,11 +36,8 @@ class AnatomyHead(PatchNetwork):
         features = [frame for _, frame in examples]
         possible = np.array([_possible(scene, frame, classes) for scene, frame in examples])
         present = np.array([_certain(one).any(axis=(1, 2)) for one in possible])
-        # Frames with a rare structure are drawn more often.
-        counts = present.sum(axis=0).clip(min=1)
-        importance = (present * np.sqrt(counts.max() / counts)).max(axis=1).clip(min=1)
         head = cls(features[0].grid.shape[-1], len(classes))
-        return head.fit(features, [torch.from_numpy(possible)], importance, _loss, effort)
+        return head.fit(features, [torch.from_numpy(possible)], present, _loss, effort)
 
     @classmethod
     def stored(cls, weights: Mapping[str, NDArray[Any]], classes: int) -> Self:

@@ -63,16 +63,21 @@ class PatchNetwork(nn.Module):
         self,
         features: Sequence[FrameFeatures],
         targets: Sequence[Tensor],
-        importance: NDArray[Any],
+        present: NDArray[Any],
         loss: Callable[[Any, list[Tensor], bool], Tensor],
         effort: Effort,
     ) -> Self:
-        """Frames are drawn by their `importance`. `loss` gets the network's answer, those frames'
-        targets, and whether they were mirrored."""
+        """`present` says which classes each frame shows. `loss` gets the network's answer, a
+        batch's targets, and whether it was mirrored."""
         grids = [torch.from_numpy(frame.grid) for frame in features]
         self.initialise(np.random.default_rng(effort.seed))
         self.mean, self.scale = standardisation(grids)
-        shares = importance / importance.sum(dtype=float)
+        # Frames with a rare class are drawn more often; empty ones as the commonest are.
+        counts = present.sum(axis=0).clip(min=1)
+        importance = (
+            (present * np.sqrt(counts.max() / counts)).max(axis=1).clip(min=1).astype(float)
+        )
+        shares = importance / importance.sum()
         steps = int(np.clip(_PASSES * len(grids) / BATCH, _LEAST_STEPS, _MOST_STEPS)) // _EPOCHS
 
         def loss_of(random: np.random.Generator, rows: NDArray[np.int64]) -> Tensor:

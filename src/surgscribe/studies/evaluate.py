@@ -10,6 +10,7 @@ from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.file_names import MODEL_FILE, PROBE_FILE
 from surgscribe.core.names import Names, video_key
 from surgscribe.core.scene import Scene
+from surgscribe.core.streams import grouped
 from surgscribe.core.timeline import Timeline
 from surgscribe.core.vocabulary import Vocabulary
 from surgscribe.datasets.scenes.mixing import Data, labelled_for
@@ -61,10 +62,8 @@ def _evaluate_library(
             phrases[role] |= classes
     words = Vocabulary("library", phrases["instruments"], phrases["actions"], phrases["targets"])
     labelled = labelled_for(data, split or "all", words, phrases["phases"])
-    owner_of, groups = _owners(folders), defaultdict(list)
-    for scene in labelled:
-        if folder := owner_of(scene):
-            groups[folder].append(scene)
+    owner_of = _owners(folders)
+    groups = grouped((owner, scene) for scene in labelled if (owner := owner_of(scene)))
     pairs, seen = [], set()
     for folder, scenes in groups.items():
         own = list(paired(read_frames(folder, every=True), scenes))

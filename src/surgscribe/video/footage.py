@@ -2,7 +2,6 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -17,6 +16,7 @@ from PIL import Image
 from surgscribe.core.cache import fingerprint
 from surgscribe.core.errors import SurgscribeError, name_some
 from surgscribe.core.store import digest_files
+from surgscribe.core.streams import grouped
 from surgscribe.video.frame_names import clock_times
 from surgscribe.video.images import IMAGE_SUFFIXES, UnreadableImage, open_image
 from surgscribe.video.parts import missing_parts
@@ -115,9 +115,7 @@ class Footage(ABC):
         That runs on threads, up to `ahead` frames early. A video's frames that do not decode are
         left out. Such an image is an error, unless `skip_unreadable`.
         """
-        places = defaultdict(list)
-        for place, number in enumerate(numbers):
-            places[int(number)].append(place)
+        places = grouped((int(number), place) for place, number in enumerate(numbers))
 
         def load(frame: tuple[int, Image.Image | Path]) -> list[tuple[int, R]]:
             number, source = frame

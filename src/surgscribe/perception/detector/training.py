@@ -67,11 +67,8 @@ def _trained(
     features: Sequence[FrameFeatures], scenes: Sequence[Scene], classes: list[str], effort: Effort
 ) -> Head:
     targets = _targets(scenes, classes, features[0].grid.shape)
-    counts = targets.present.sum(dim=0).clamp(min=1)
-    # Frames with a rare instrument are drawn more often; empty ones as the commonest are.
-    importance = (targets.present * (counts.max() / counts).sqrt()).amax(dim=1).clamp(min=1)
     head = Head(features[0].grid.shape[-1], len(classes))
-    return head.fit(features, targets, importance.double().numpy(), _loss, effort)
+    return head.fit(features, targets, targets.present.numpy(), _loss, effort)
 
 
 def _targets(scenes: Sequence[Scene], classes: list[str], shape: Sequence[int]) -> Targets:
